@@ -365,6 +365,12 @@ PyObject* SwitchHeat(PyObject* /*module*/, PyObject* on) {
   Py_RETURN_NONE;
 }
 
+PyObject* SwitchGenericForms(PyObject* /*module*/, PyObject* on) {
+  using enum capture::core::GenericForms;
+  StaticFunctionManager::Instance().generic_forms = on == Py_True ? kEverywhere : kWhereHot;
+  Py_RETURN_NONE;
+}
+
 PyObject* SwitchFaults(PyObject* /*module*/, PyObject* on) {
   ForceFaults(on == Py_True);
   Py_RETURN_NONE;
@@ -443,6 +449,7 @@ auto methods = std::to_array<PyMethodDef>({
     {"force_deopt", ArmDeopt, METH_VARARGS},
     {"check_text_forms", SwitchTextFormChecks, METH_O},
     {"force_heat", SwitchHeat, METH_O},
+    {"force_generic_forms", SwitchGenericForms, METH_O},
     {"force_faults", SwitchFaults, METH_O},
     {},
 });

@@ -45,6 +45,12 @@ inline constexpr std::chrono::milliseconds kMostTimeAfterMisses{1};
 inline constexpr int kMostStepsAfterMiss = 500;
 // Sampled code has to get back to the place where its region begins, and may take this many.
 inline constexpr int kMostStepsBackToSite = 10'000;
+// An exit is frequent if it is taken so many times in a row at this mean interval or less. That is
+// about twenty times what an exit costs.
+inline constexpr int kExitsToTime = 256;
+inline constexpr std::chrono::microseconds kTimeBetweenFrequentExits{10};
+// Type feedback is then gathered after so many more, and the variant is compiled again.
+inline constexpr int kExitsToLearnFrom = 16;
 // Before sampled code that works on objects is captured, our interpreter runs it until it has met
 // no new class for this long. The time grows with each further capture. An iteration or a call that
 // has begun is finished, but no profile goes beyond the second figure.
@@ -467,6 +473,8 @@ inline constexpr int64_t kWorkOfFastPath = 500;
 inline constexpr int64_t kWorkOfDirectCall = 300;
 // a recursive call that the host makes,
 inline constexpr int64_t kWorkOfRecursiveCall = 1000;
+// a generic form,
+inline constexpr int64_t kWorkOfGenericForm = 10'000;
 // a library call,
 inline constexpr int64_t kWorkOfLibraryCall = 100'000;
 // and each element of a library call's arrays.

@@ -62,10 +62,24 @@ std::vector<core::FrameState*> FrameStatesOf(States& states) {
 
 // The sort key that decides which state runs next. A state that has entered a loop in the middle
 // and now jumps back to its head waits until the rest of that loop's body has been captured.
-std::pair<int, int> SchedulingKey(const State& state) {
+std::array<int, 3> SchedulingKey(const State& state) {
+  const cpython::Bytecode& bytecode = state.frame().bytecode();
   const int position = state.frame().position;
-  if (!state.jumped_back) return {2 * position, 0};
-  return {(2 * state.frame().bytecode().LoopEnd(position)) - 1, -position};
+  if (!state.jumped_back) return {bytecode.PlaceInLine(position), 2 * position, 0};
+  const int last = bytecode.LoopEnd(position) - 1;
+  const int place = bytecode.PlaceInLine(last);
+  return {place, place == last ? INT_MAX : (2 * last) + 1, -position};
+}
+
+// Whether the state is after `begin` and before `end`. A handler counts as being where it belongs,
+// unless the span is part of a handler itself.
+bool IsInSpan(const State& state, int begin, int end) {
+  const cpython::Bytecode& bytecode = state.frame().bytecode();
+  int position = state.frame().position;
+  if (position != core::kReturned && end != core::kReturned &&
+      bytecode.PlaceInLine(end - 1) == end - 1)
+    position = bytecode.PlaceInLine(position);
+  return position > begin && position < end;
 }
 
 class Scheduler {
@@ -103,11 +117,10 @@ class Scheduler {
   States RunSpan(States pending, int begin, int end) {
     States left;
     while (true) {
-      AppendStates(left, Extract(pending, [&](const State& state) {
-                     return state.frame().position <= begin || state.frame().position >= end;
-                   }));
+      AppendStates(
+          left, Extract(pending, [&](const State& state) { return !IsInSpan(state, begin, end); }));
       if (pending.empty()) return left;
-      const std::pair turn = SchedulingKey(std::ranges::min(pending, {}, SchedulingKey));
+      const std::array turn = SchedulingKey(std::ranges::min(pending, {}, SchedulingKey));
       for (State& state : Meet(Extract(
                pending, [&](const State& other) { return SchedulingKey(other) == turn; }))) {
         // The loop is too long for one region. If this region ran on into the next iteration, each
@@ -199,12 +212,13 @@ class Scheduler {
           core::BailOut(Reason::kPackageCannotCatchExceptions);
         Execute(context_);
         CheckReleases(context_);
+        CheckDrops(context_);
         context_.locals.survey.NoteCaptured(context_.path.before().frame());
         const AbstractValues& slots = context_.path.frame().slots;
         if (!slots.empty() && slots.back()->is_array()) context_.graph.NoteNeedForInlining();
         outcomes = context_.End();
       } catch (const core::Bailout& bailout) {
-        outcomes = context_.Abandon(bailout);
+        outcomes = RunGenericallyOrExit(context_, bailout);
       }
       for (State& outcome : outcomes) {
         if (outcome.cursor == nullptr) continue;
@@ -337,10 +351,14 @@ class Scheduler {
         !std::exchange(context_.hints.is_hot, true) && context_.inputs.has_short_axes())
       throw core::Restart{};
     PrepareForIteration(entry);
+    const bool has_generic_forms = HasGenericForms(context_, entry.frame());
+    if (has_generic_forms) context_.heap.first_unexposed = context_.graph.operation_count();
+    context_.heap.loops_without_generic_forms += has_generic_forms ? 0 : 1;
     Versions versions;
     States leaving;
     Varying varies = AssignedRoots(entry);
     RunVersion(std::move(entry), std::move(varies), versions, leaving);
+    context_.heap.loops_without_generic_forms -= has_generic_forms ? 0 : 1;
     iterations_ = iterations_outside;
     return Meet(std::move(leaving), scope);
   }
@@ -524,6 +542,9 @@ core::CapturedRegion CaptureRegion(CodeProfile& profile, int position, const Fra
   };
   hints.is_hot = request.is_hot && PolicyFor(request).can_use_real_objects;
   hints.keeps_containers_in_place = profile.has_aliased_containers;
+  if (request.generic_forms != core::GenericForms::kNever &&
+      PolicyFor(request).can_use_real_objects)
+    hints.names_in_place.insert(profile.changed_names.begin(), profile.changed_names.end());
   if (const int head = profile.bytecode.LoopAround(position);
       request.origin == Origin::kSampled && head != kNoPosition)
     core::ExpectFrameReaders(profile, head, hints);

@@ -32,12 +32,14 @@ Bytecode::Bytecode(PyCodeObject* code)
   for (int position = 0; position < size(); ++position) {
     const Instruction& instruction = instructions_[position];
     if (instruction.target != kNoPosition) is_target_[instruction.target] = true;
+    if (instruction.handler != kNoPosition) is_target_[instruction.handler] = true;
     if (instruction.opcode == Opcode::kStoreLocal || instruction.opcode == Opcode::kDeleteLocal ||
         instruction.opcode == Opcode::kStoreInCell || instruction.opcode == Opcode::kTakeLocal) {
       assignments_[instruction.argument].push_back(position);
     }
   }
   FindHandlers();
+  FindPlacesInLine();
   FindLoops();
   FindRaises();
   FindPinnedSlots();
@@ -106,6 +108,19 @@ void Bytecode::FindHandlers() {
     if (!in_handler_[position]) continue;
     in_handler_[position] = false;
     std::ranges::copy(Successors(position), std::back_inserter(reached));
+  }
+}
+
+void Bytecode::FindPlacesInLine() {
+  places_in_line_.assign(size(), 0);
+  for (int position = 0; position < size(); ++position) {
+    if (!in_handler_[position]) places_in_line_[position] = position;
+    const auto leads_to = [&](int next) {
+      if (next > position && in_handler_[next])
+        places_in_line_[next] = std::max(places_in_line_[next], places_in_line_[position]);
+    };
+    leads_to(instructions_[position].handler);
+    if (in_handler_[position]) std::ranges::for_each(Successors(position), leads_to);
   }
 }
 

@@ -54,6 +54,15 @@ class Bytecode {
   std::vector<int> LoopsAround(int position) const;
   // Whether the position can be reached only by way of an exception.
   bool IsInHandler(int position) const { return in_handler_[position]; }
+  // CPython may put a handler after its loop or at the end of the code, from where it jumps back.
+  // An instruction of a handler belongs just after the last ordinary one that leads to it, and this
+  // gives the position of that one. For an ordinary instruction it gives the position itself.
+  int PlaceInLine(int position) const { return places_in_line_[position]; }
+  // Whether the target of the jump at this position comes before it, in that order.
+  bool JumpsBack(int position) const {
+    const int target = instructions_[position].target;
+    return target <= position && PlaceInLine(target) <= PlaceInLine(position);
+  }
   // Whether a loop starts after this position.
   bool HasLoopAfter(int position) const { return !loops_.empty() && loops_.back() > position; }
   // The position of the instruction that a code unit is part of.
@@ -77,6 +86,7 @@ class Bytecode {
 
  private:
   void FindHandlers();
+  void FindPlacesInLine();
   void FindLoops();
   void FindRaises();
   void FindPinnedSlots();
@@ -87,6 +97,7 @@ class Bytecode {
   int slot_count_;
   std::vector<bool> is_target_;
   std::vector<bool> in_handler_;
+  std::vector<int> places_in_line_;
   std::vector<int> loop_ends_;
   std::vector<int> first_heads_;
   std::vector<int> loops_;  // The main heads, in ascending order.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 
 #undef HAVE_STD_ATOMIC  // C's <stdatomic.h> is not C++; the builtins have the same layout.
 #include <frameobject.h>
@@ -68,10 +69,35 @@ int& FramesLeft(PyThreadState* thread) { return thread->recursion_remaining; }
 int& FramesLeft(PyThreadState* thread) { return thread->py_recursion_remaining; }
 #endif
 
-#if PY_MINOR_VERSION == 12
+#if PY_MINOR_VERSION == 11
+// 3.11 exports nothing that pops a frame. If its object lives on, that gets the frame's contents.
+void ClearAndPop(PyThreadState* thread, RawFrame* frame) {
+  PyFrameObject* object = std::exchange(frame->frame_obj, nullptr);
+  if (object != nullptr && Py_REFCNT(object) > 1) {
+    PyRef raised = PyErr_Occurred() != nullptr ? TakeException() : PyRef();
+    object->f_back = PyFrame_GetBack(object);
+    PyErr_Clear();
+    if (raised) RestoreException(std::move(raised));
+    auto* copy = reinterpret_cast<RawFrame*>(object->_f_frame_data);
+    std::memcpy(copy, frame, offsetof(RawFrame, localsplus) + (frame->stacktop * sizeof(Slot)));
+    copy->owner = FRAME_OWNED_BY_FRAME_OBJECT;
+    copy->previous = nullptr;
+    object->f_frame = copy;
+    if (PyObject_GC_IsTracked(AsObject(object)) == 0) PyObject_GC_Track(object);
+    Py_DECREF(object);
+  } else {
+    Py_XDECREF(object);
+    for (int slot = 0; slot < frame->stacktop; ++slot) Py_XDECREF(frame->localsplus[slot]);
+    Py_XDECREF(frame->f_locals);
+    Py_DECREF(frame->f_func);
+    Py_DECREF(frame->f_code);
+  }
+  thread->datastack_top = reinterpret_cast<PyObject**>(frame);
+}
+#elif PY_MINOR_VERSION == 12
 // 3.12 exports nothing that pops a frame. The usual case is easy to do by hand. For the others,
 // CPython is made to unwind the frame with an exception, which is then discarded.
-void Pop(PyThreadState* thread, RawFrame* frame) {
+void ClearAndPop(PyThreadState* thread, RawFrame* frame) {
   auto* base = reinterpret_cast<PyObject**>(frame);
   if (frame->frame_obj == nullptr && base != thread->datastack_chunk->data) {
     for (int slot = 0; slot < frame->stacktop; ++slot) Py_XDECREF(frame->localsplus[slot]);
@@ -91,6 +117,10 @@ void Pop(PyThreadState* thread, RawFrame* frame) {
     if (object) reinterpret_cast<PyFrameObject*>(object.get())->f_frame->prev_instr = last;
   }
   PyErr_SetRaisedException(raised);
+}
+#else
+void ClearAndPop(PyThreadState* thread, RawFrame* frame) {
+  _PyEval_FrameClearAndPop(thread, frame);
 }
 #endif
 
@@ -191,6 +221,52 @@ std::vector<Frame> FramesOf(PyThreadState* thread, size_t most) {
 Frame Frame::Current(PyThreadState* thread) { return {thread, CurrentFrame(thread)}; }
 
 Frame Frame::Of(PyThreadState* thread, PyFrameObject* object) { return {thread, object->f_frame}; }
+
+size_t WordsOfFrame(PyCodeObject* code) {
+#if PY_MINOR_VERSION == 11
+  return code->co_nlocalsplus + code->co_stacksize + FRAME_SPECIALS_SIZE;
+#else
+  return code->co_framesize;
+#endif
+}
+
+bool IsFinishedGenerator(PyObject* object) {
+  return PyGen_CheckExact(object) &&
+         reinterpret_cast<PyGenObject*>(object)->gi_frame_state == FRAME_CLEARED;
+}
+
+bool Frame::HasRoom(PyThreadState* thread, size_t words) {
+  return std::cmp_less(words, thread->datastack_limit - thread->datastack_top);
+}
+
+Frame Frame::Push(PyThreadState* thread, PyObject* function, PyCodeObject* code) {
+  auto* raw = reinterpret_cast<RawFrame*>(thread->datastack_top);
+  thread->datastack_top += WordsOfFrame(code);
+#if PY_MINOR_VERSION <= 13
+  auto* owned = reinterpret_cast<PyFunctionObject*>(Py_NewRef(function));
+#endif
+#if PY_MINOR_VERSION == 11
+  _PyFrame_InitializeSpecials(raw, owned, nullptr, code->co_nlocalsplus);
+  Py_INCREF(code);
+  Py_SETREF(raw->f_code, code);
+  std::fill_n(raw->localsplus, code->co_nlocalsplus, nullptr);
+#elif PY_MINOR_VERSION <= 13
+  _PyFrame_Initialize(raw, owned, nullptr, code, 0);
+#else
+  _PyFrame_Initialize(thread, raw, ToSlot(PyRef::Borrow(function)), nullptr, code, 0, nullptr);
+#endif
+  return {thread, raw};
+}
+
+bool Frame::HasIdentity() const {
+  const PyFrameObject* object = frame_->frame_obj;
+  if (frame_->f_locals != nullptr) return true;
+  if (object == nullptr) return false;
+#if PY_MINOR_VERSION >= 13
+  if (object->f_extra_locals != nullptr || object->f_locals_cache != nullptr) return true;
+#endif
+  return Py_REFCNT(frame_->frame_obj) > 1 || object->f_trace != nullptr;
+}
 
 bool Frame::HasUsualScope() const {
   return (code()->co_flags & CO_OPTIMIZED) != 0 ||
@@ -354,12 +430,14 @@ void Frame::RemoveFromTraceback() {
 
 // On 3.11 the hook's caller pops the frame.
 PyObject* Frame::Finish(PyObject* result) {
-#if PY_MINOR_VERSION == 12
-  Pop(thread_, frame_);
-#elif PY_MINOR_VERSION >= 13
-  _PyEval_FrameClearAndPop(thread_, frame_);
-#endif
+  if (PY_MINOR_VERSION >= 12) Pop();
   return result;
+}
+
+void Frame::Pop() { ClearAndPop(thread_, frame_); }
+
+void Frame::PopIfStillThere() {
+  if (PY_MINOR_VERSION == 11) Pop();
 }
 
 }  // namespace stillframe::cpython

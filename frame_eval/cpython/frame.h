@@ -55,6 +55,17 @@ class Frame {
   static Frame Of(PyThreadState* thread, PyFrameObject* object);
   bool operator==(const Frame&) const = default;
 
+  // Whether frames for this many words, by `WordsOfFrame`, can be pushed without allocating.
+  static bool HasRoom(PyThreadState* thread, size_t words);
+  // Makes a frame of `code` in that room, with the globals of `function` and no local bound. Either
+  // `Pop` must end it, or one of the usual four followed by `PopIfStillThere`.
+  static Frame Push(PyThreadState* thread, PyObject* function, PyCodeObject* code);
+  void Pop();
+  void PopIfStillThere();
+  // Whether the program could tell the frame from a new one with the same locals, because it has a
+  // reference to the frame or has stored something in it.
+  bool HasIdentity() const;
+
   PyThreadState* thread() const { return thread_; }
   PyObject* function() const;
   PyCodeObject* code() const;
@@ -111,6 +122,10 @@ class Frame {
   PyThreadState* thread_;
   RawFrame* frame_;
 };
+
+size_t WordsOfFrame(PyCodeObject* code);
+// Whether it is a generator that has nothing left to run, not even when it dies.
+bool IsFinishedGenerator(PyObject* object);
 
 // Returns up to `most` of the thread's innermost frames that have begun to run, from the outermost.
 std::vector<Frame> FramesOf(PyThreadState* thread, size_t most);

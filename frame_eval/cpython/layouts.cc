@@ -82,6 +82,28 @@ PyObject* Resolved(PyObject* global) {
   return global;
 }
 
+// Guards look up many interned names, which a dict of strings finds by their addresses alone.
+PyObject* LookUpName(PyObject* dict, PyObject* name) {
+  constexpr uint8_t kCombinedStrings = 1;
+  constexpr int kBitsPerProbe = 5;
+  const auto hash_of = [](PyObject* text) { return reinterpret_cast<PyASCIIObject*>(text)->hash; };
+  const auto& keys = *reinterpret_cast<SharedKeys*>(reinterpret_cast<PyDictObject*>(dict)->ma_keys);
+  const Py_hash_t hash = PyUnicode_CheckExact(name) ? hash_of(name) : -1;
+  if (keys.kind != kCombinedStrings || keys.log2_size >= 16 || hash == -1)
+    return LookUp(dict, name);
+  const size_t mask = (size_t{1} << keys.log2_size) - 1;
+  for (size_t probe = hash, rest = hash;; probe = (5 * probe) + (rest >>= kBitsPerProbe) + 1) {
+    const int index = keys.log2_size < 8
+                          ? reinterpret_cast<const int8_t*>(&keys + 1)[probe & mask]
+                          : reinterpret_cast<const int16_t*>(&keys + 1)[probe & mask];
+    if (index == -1) return nullptr;
+    if (index < 0) continue;  // The entry has been removed.
+    const SharedKeys::Entry& entry = keys.entries()[index];
+    if (entry.key == name) return entry.value;
+    if (hash_of(entry.key) == hash) return LookUp(dict, name);
+  }
+}
+
 bool HasManagedDict(PyObject* object) {
   return PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_MANAGED_DICT) != 0;
 }
@@ -159,13 +181,13 @@ bool HasOnlyStringKeys(PyObject* dict) {
 }
 
 PyObject* NameIn(PyObject* names, PyObject* name) {
-  return Resolved(PyDict_CheckExact(names) ? LookUp(names, name) : nullptr);
+  return Resolved(PyDict_CheckExact(names) ? LookUpName(names, name) : nullptr);
 }
 
 PyObject* GlobalOf(PyObject* function, PyObject* name) {
   PyObject* globals = PyFunction_GET_GLOBALS(function);
   if (!PyDict_CheckExact(globals)) return nullptr;
-  PyObject* found = LookUp(globals, name);
+  PyObject* found = LookUpName(globals, name);
   return found != nullptr ? Resolved(found) : NameIn(BuiltinsOf(function), name);
 }
 

@@ -5,6 +5,7 @@
 // that shared an object in the program share one afterwards.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "absl/container/fixed_array.h"
@@ -23,6 +24,8 @@ struct LiveFrame {
   int position = 0;
   ResultUse use = ResultUse::kPush;
   std::vector<PyRef> slots;
+  // A generic form may have made the real frame already. It has the locals, and `slots` the stack.
+  std::optional<cpython::Frame> pushed = {};
 };
 
 PyObject* MakePythonScalar(DType dtype, int64_t slot);

@@ -8,6 +8,7 @@
 #include "frame_eval/capture/capture.h"
 #include "frame_eval/cpython/diversion.h"
 #include "frame_eval/cpython/layouts.h"
+#include "frame_eval/dispatch/frequent_exits.h"
 #include "frame_eval/dispatch/hot_code.h"
 #include "frame_eval/dispatch/last_failure.h"
 #include "frame_eval/dispatch/run_frame.h"
@@ -58,7 +59,8 @@ PyObject* Activation::Callee::Run(cpython::Frame frame) {
 }
 
 void Activation::NoteExit(const Variant& variant, VariantExit& exit, const char* what) const {
-  if (std::exchange(exit.logged, true)) return;
+  if (std::exchange(exit.logged, true) || exit.cause.reason == Reason::kReturnAfterUnknownCode)
+    return;
   const std::pair remark(what + variant.Describe(exit), exit.cause.Remedy());
   if (call_.watch != nullptr && exit.kind != ExitKind::kContinue &&
       exit.kind != ExitKind::kSpeculation && std::ranges::count(call_.watch->remarks, remark) == 0)
@@ -109,7 +111,7 @@ PyObject* Activation::Start(Variant* variant) {
 PyObject* Activation::Resume(std::span<LiveFrame> frames, ResumePoint& resume_point) {
   std::vector<PyRef>& slots = frames[0].slots;
   for (int slot = 0; slot < std::ssize(slots); ++slot) {
-    if (slot < frame.locals().size()) {
+    if (slot < frame.locals().size() && !frames[0].pushed.has_value()) {
       frame.SwapLocal(slot, std::move(slots[slot]));
     } else {
       stack.push_back(std::move(slots[slot]));
@@ -223,21 +225,31 @@ Result Activation::TakeStep() {
   call_.stats.graph_breaks += is_last && ends_in_break_ ? 1 : 0;
   if (Recorder* recorder = Recorder::Active())
     recorder->ChargeLine(frame.code(), instruction().line);
-  const Result result = call_.slow_path.gathers_feedback() ? StepAndObserve() : Step();
+  const bool is_hot =
+      call_.follows_frequent_exit || call_.slow_path.cause() == SlowPath::Cause::kProfiling;
+  const bool follows_frequent_exit = call_.follows_frequent_exit;
+  const Result result = is_hot || call_.slow_path.gathers_feedback() ? StepAndObserve() : Step();
+  call_.follows_frequent_exit = follows_frequent_exit;
+  if (is_hot) entry_.profile.behaviours[from] |= result == Result::kRaised ? kAnyBehaviour : kRuns;
   call_.has_deoptimized |= result == Result::kNeedsCPython && !supervisor_.is_walking();
-  // A debugger or a frame hook that the step has installed must see the rest of the call.
-  call_.has_given_up |= cpython::IsTraced(frame.thread()) || cpython::IsMonitored(frame.code()) ||
-                        FrameInterceptor::OtherHook(frame.thread()) != call_.other_hook;
+  NoticeTools();
   const bool ends_replay = bytecode.LoopEnd(position) != cpython::kNoPosition ||
                            (bytecode.IsInHandler(from) && !bytecode.IsInHandler(position));
   if (is_last || ends_replay) steps_until_ = kNoSteps;
   return result;
 }
 
+void Activation::NoticeTools() {
+  call_.has_given_up |= cpython::IsTraced(frame.thread()) || cpython::IsMonitored(frame.code()) ||
+                        FrameInterceptor::OtherHook(frame.thread()) != call_.other_hook;
+}
+
 Result Activation::StepAndObserve() {
   const int from = position;
   if (ObserveOperands(entry_.profile, from, Borrowed(stack))) call_.slow_path.NoteNewFeedback();
-  if (PyObject* method = interpreter::SpecialMethodOf(instruction(), Borrowed(stack)))
+  if (PyObject* method = call_.slow_path.gathers_feedback()
+                             ? interpreter::SpecialMethodOf(instruction(), Borrowed(stack))
+                             : nullptr)
     BeforeCall(method);
   const Result result = Step();
   AfterCall();
@@ -258,9 +270,7 @@ Result Activation::Enter(Variant* variant) {
   ErrorPolicy policy;
   if (is_ready) {
     if (variant->can_raise) policy = ErrorPolicy::Current(frame.thread(), inputs_);
-    const bool may_run =
-        call_.options.has_no_fallback ||
-        (!policy.needs_cpython && (policy.stopping_errors == 0 || !variant->may_miss_fp_errors));
+    const bool may_run = call_.options.has_no_fallback || variant->MayRunUnder(policy);
     call_.has_given_up |= !runtime::HoldReserve() && call_.may_give_up;
     if (variant->has_code() && may_run && (runtime::HasReserve() || !call_.may_give_up))
       return RunRegion(*variant, policy);
@@ -272,6 +282,7 @@ Result Activation::Enter(Variant* variant) {
   if (is_ready && variant->only_exit.has_value()) {
     VariantExit& exit = variant->exits[*variant->only_exit];
     if (call_.options.has_no_fallback) NoteLastFailure(*variant, exit);
+    call_.follows_frequent_exit = CountExit(*variant, exit);
     const std::vector<SnapshotPlan::Frame>& frames = variant->snapshots[exit.snapshot].frames;
     if (exit.kind == ExitKind::kError) {
       NoteExit(*variant, exit, "handed back to the interpreter at ");
@@ -297,6 +308,10 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     run.strategy = call_.options.strategy;
     run.must_finish = call_.options.has_no_fallback;
     run.supervisor = &supervisor_;
+    run.host = this;
+    run.other_hook = call_.other_hook;
+    call_.follows_frequent_exit = false;
+    steps_until_ = kNoSteps;
     run.account = call_.watch != nullptr ? &call_.watch->times : &times_of_decorated_code;
     supervisor_.NoteRegion(variant);
     const absl::StatusOr<VariantExit*> taken = run.Run(call_.stats.device);
@@ -322,14 +337,25 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
       if (!made.failed() && !run.exception) return Result::kReturned;
       return Abort(made.failed() ? TakeException() : std::move(run.exception));
     }
-    for (const SnapshotPlan::Frame& planned : std::span(plan.frames).subspan(1))
-      inner.push_back(made.MakeFrame(planned));
+    if (run.stop.result.has_value()) {
+      resume_point = ResumePointAfterGenericForm(variant, exit, run);
+    } else {
+      for (const SnapshotPlan::Frame& planned : std::span(plan.frames).subspan(1))
+        inner.push_back(made.MakeFrame(planned));
+      if (!WriteOutermostFrame(plan, made)) return RaiseOutOfMemory();
+      resume_point =
+          ResumePointOf(variant, run.inner_exit != nullptr ? *run.inner_exit : exit, run);
+    }
     // The frames of a recursion that was in progress lie inside those of the snapshot.
     std::ranges::move(std::views::reverse(run.unwound), std::back_inserter(inner));
-    if (!WriteOutermostFrame(plan, made)) return RaiseOutOfMemory();
+    if (run.stop.lacks_memory) {
+      for (LiveFrame& live : std::views::reverse(inner))
+        live.pushed->Pop();  // NOLINT(*-optional-access)
+      PyErr_NoMemory();
+      return RaiseOutOfMemory();
+    }
     // An exit needs memory of its own, so it would no longer be safe to enter compiled code.
     call_.has_given_up |= run.is_short_of_memory();
-    resume_point = ResumePointOf(variant, run.inner_exit != nullptr ? *run.inner_exit : exit, run);
     resume_point.exception = std::move(run.exception);
   }
   inputs_.objects.Clear();
@@ -402,6 +428,8 @@ Activation::ResumePoint Activation::ResumePointOf(Variant& variant, VariantExit&
   if (run.exception) return Deoptimize();
   if (call_.is_stopped && exit.kind == ExitKind::kHost && !run.unexpected) return {};
   if (call_.options.has_no_fallback) NoteLastFailure(variant, exit);
+  const bool is_surprise = run.keeps_too_much || run.meets_finalizer || run.unexpected;
+  call_.follows_frequent_exit = !is_surprise && CountExit(variant, exit);
   switch (exit.kind) {
     case ExitKind::kPoll:
       return {};
@@ -449,11 +477,30 @@ Activation::ResumePoint Activation::ResumePointOf(Variant& variant, VariantExit&
   return Deoptimize();
 }
 
+Activation::ResumePoint Activation::ResumePointAfterGenericForm(Variant& variant, VariantExit& exit,
+                                                                RegionRun& run) {
+  LiveFrame& outermost = run.unwound.back();
+  stack.assign(std::make_move_iterator(outermost.slots.begin()),
+               std::make_move_iterator(outermost.slots.end()));
+  position = outermost.position;
+  run.unwound.pop_back();
+  NoticeTools();
+  if (run.stop.changed_input >= 0)
+    NoteChangedInput(variant, run.stop.changed_input, entry_.profile);
+  if (run.exception) call_.follows_frequent_exit = CountExit(variant, exit);
+  if (run.stop.result == Result::kNeedsCPython)
+    return {kOneStep, exit.kind == ExitKind::kUnsupported};
+  return {.is_reraised = run.stop.result == Result::kReraised};
+}
+
 Result Activation::ContinueAfterExit(std::span<LiveFrame> inner, ResumePoint& resume_point) {
   if (inner.empty()) {
     steps_until_ = resume_point.steps_until;
     ends_in_break_ = resume_point.ends_in_break;
-    return resume_point.exception ? Raise(std::move(resume_point.exception)) : Result::kDone;
+    if (!resume_point.exception) return Result::kDone;
+    if (!resume_point.is_reraised) return Raise(std::move(resume_point.exception));
+    RestoreException(std::move(resume_point.exception));
+    return Result::kReraised;
   }
   steps_until_ = kNoSteps;
   frame.MoveTo(instruction());
@@ -463,10 +510,16 @@ Result Activation::ContinueAfterExit(std::span<LiveFrame> inner, ResumePoint& re
     if (resume_point.exception) return Raise(std::move(resume_point.exception));
     return interpreter::UseResult(*this, callee.use, std::move(callee.slots[0]));
   }
+  const auto resume = [&](cpython::Frame real) {
+    Activation activation(real, Manager().EntryFor(real.code()), call_);
+    activation.NoticeTools();
+    return activation.Resume(inner, resume_point);
+  };
   PyRef result = PyRef::Steal(CallWithEnoughStack([&] {
-    return WithFreshFrame(callee.function.get(), [&](cpython::Frame fresh) {
-      return Activation(fresh, Manager().EntryFor(fresh.code()), call_).Resume(inner, resume_point);
-    });
+    if (!callee.pushed.has_value()) return WithFreshFrame(callee.function.get(), resume);
+    PyObject* returned = resume(*callee.pushed);
+    callee.pushed->PopIfStillThere();
+    return returned;
   }));
   return result ? interpreter::UseResult(*this, callee.use, std::move(result)) : Result::kRaised;
 }
@@ -494,11 +547,24 @@ Result Activation::Abort(PyRef exception) {
   return Result::kReturned;
 }
 
+void Activation::ReleaseStack() {
+  for (PyRef& value : stack) value = {};
+}
+
+void Activation::NoteGraphBreak(const Variant& variant, VariantExit& exit) {
+  ++call_.stats.graph_breaks;
+  if (!exit.logged) NoteExit(variant, exit, "graph break at ");
+}
+
 void Activation::BeforeCall(PyObject* callable) {
+  // A call that is itself the graph break is left to CPython.
+  if (!ends_in_break_ || (steps_until_ != kOneStep && steps_until_ != position))
+    InterceptCall(callable);
+}
+
+void Activation::InterceptCall(PyObject* callable) {
   // In accelerated code, the callee is accelerated by itself if it is to be.
   if (call_.watch != nullptr && !call_.slow_path.gathers_feedback()) return;
-  // A call that is itself the graph break is left to CPython.
-  if (ends_in_break_ && (steps_until_ == kOneStep || steps_until_ == position)) return;
   if (PyMethod_Check(callable)) callable = PyMethod_GET_FUNCTION(callable);
   if (PyType_Check(callable) && call_.slow_path.gathers_feedback())
     callable = cpython::FindInType(AsType(callable), Name<"__init__">());

@@ -56,7 +56,7 @@ namespace stillframe {
 // what was left of the previous count.
 int64_t ForceDeopt(int64_t count, bool for_good);
 
-class Activation final : private interpreter::Interpreter {
+class Activation final : private interpreter::Interpreter, private RegionHost {
  public:
   Activation(cpython::Frame real_frame, StaticFunctionManager::Entry& entry, CallRecord& call,
              bool is_root = false)
@@ -84,6 +84,7 @@ class Activation final : private interpreter::Interpreter {
     int steps_until = kNoSteps;
     bool ends_in_break = false;  // The last step counts as a graph break.
     PyRef exception = {};        // If there is one, it is raised in that frame before any step.
+    bool is_reraised = false;    // Its traceback has the frame already.
   };
 
   // The special values of `steps_until`. Any other is the position of the last instruction to step.
@@ -132,6 +133,10 @@ class Activation final : private interpreter::Interpreter {
   interpreter::Result ContinueWithoutNpu(const absl::Status& cause, PyRef exception);
   // Decides how to continue after an exit, and records any feedback for later compilations.
   ResumePoint ResumePointOf(Variant& variant, VariantExit& exit, const RegionRun& run);
+  // The same if a generic form has ended the region. It also takes the outermost frame's stack.
+  ResumePoint ResumePointAfterGenericForm(Variant& variant, VariantExit& exit, RegionRun& run);
+  // A debugger or a frame hook that has just been installed must see the rest of the call.
+  void NoticeTools();
   // Records an object of an unexpected class, and begins the slow path or drops the variant.
   void NoteMiss(Variant& variant, VariantExit& exit, PyObject* object);
   // Marks the call as deoptimised, and returns the resume point for a replay.
@@ -151,6 +156,11 @@ class Activation final : private interpreter::Interpreter {
   // These install and remove `callee_` around a call that a step makes.
   void BeforeCall(PyObject* callable) override;
   void AfterCall() override;
+
+  void ReleaseStack() override;
+  void InterceptCall(PyObject* callable) override;
+  void EndInterception() override { AfterCall(); }
+  void NoteGraphBreak(const Variant& variant, VariantExit& exit) override;
 
   StaticFunctionManager::Entry& entry_;
   CallRecord& call_;

@@ -40,6 +40,9 @@ struct CallRecord {
 
   SlowPath slow_path;
 
+  // The steps until the next region follow a frequent exit, and gather feedback.
+  bool follows_frequent_exit = false;
+
   bool has_computed = false;  // Compiled code has done arithmetic, a loop or a library call.
   bool has_looped = false;    // A region with a loop has run.
   bool has_deoptimized = false;

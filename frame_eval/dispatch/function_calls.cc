@@ -7,6 +7,7 @@
 
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/dispatch/region_run.h"
+#include "frame_eval/guards/revalidation.h"
 #include "frame_eval/hook/stack_guard.h"
 #include "frame_eval/objects/operations/direct_calls.h"
 #include "runtime/platform/headroom.h"
@@ -18,7 +19,7 @@ using objects::kFailed;
 using objects::Operation;
 
 RegionRun::RegionRun(RegionRun* caller)
-    : RegionRun(caller->variant_, caller->real_frame_, caller->frame_, caller->inputs_,
+    : RegionRun(caller->variant_, caller->real_frame_, caller->frame_, caller->loaded_,
                 {caller->warning_errors, caller->stopping_errors}, caller) {
   strategy = caller->strategy;
   supervisor = caller->supervisor;
@@ -68,7 +69,7 @@ int64_t RegionRun::CheckCall(const Operation& operation) {
   if (!cpython::IsInterrupted(thread_)) return 0;
   ForgetGenerator();
   exception = LetOthersRun(thread_);
-  return exception || !variant_.inputs.IsCurrent(frame_, inputs_) ? kFailed : 0;
+  return exception || !AreInputsCurrent(plan_, inputs_) ? kFailed : 0;
 }
 
 int64_t RegionRun::CallFunction(const Operation& operation, int64_t* slots) {

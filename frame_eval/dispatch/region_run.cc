@@ -2,6 +2,7 @@
 
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/cpython/pending_error.h"
+#include "frame_eval/dispatch/generic_run.h"
 #include "frame_eval/manager/npu.h"
 #include "frame_eval/manager/recorder.h"
 #include "frame_eval/support/gil.h"
@@ -28,9 +29,10 @@ PyRef LetOthersRun(PyThreadState* thread) {
 }
 
 RegionRun::RegionRun(Variant& variant, cpython::Frame real_frame, const FrameView& frame,
-                     const LoadedInputs& inputs, const ErrorPolicy& policy, RegionRun* caller)
+                     LoadedInputs& inputs, const ErrorPolicy& policy, RegionRun* caller)
     : ObjectRuntime(variant.inputs, inputs, frame, caller),
       variant_(variant),
+      loaded_(inputs),
       real_frame_(real_frame),
       thread_(real_frame.thread()),
 
@@ -81,7 +83,7 @@ absl::StatusOr<int64_t> RegionRun::RunOnNpu(runtime::DeviceCounts& counts) {
   runtime::NpuLock turn;
   while (!turn.is_acquired()) {
     exception = LetOthersRun(thread_);
-    if (exception || !variant_.inputs.IsCurrent(frame_, inputs_))
+    if (exception || !AreInputsCurrent(plan_, inputs_))
       return absl::FailedPreconditionError("it was interrupted while it waited for the NPU");
     const ReleasedGil released;  // The thread that is using the NPU may need the GIL.
     turn.Await(tuning::kTimeBetweenTurns);
@@ -102,7 +104,7 @@ VariantExit& RegionRun::Conclude(runtime::RegionOutcome outcome) {
   VariantExit& exit = variant_.exits[outcome.exit];
   CountWork(outcome.work);
   TakeGil();
-  KeepBorrowed(variant_.snapshots[exit.snapshot], outputs_.data());
+  if (!stop.result.has_value()) KeepBorrowed(variant_.snapshots[exit.snapshot], outputs_.data());
   CountDirectCalls();
   RevealAll();
   if (!warnings.empty()) DropRepeatedWarnings(exit);
@@ -180,7 +182,7 @@ bool RegionRun::Poll(bool keeps_work) {
   // A signal handler may write to an array from which hoisted work has already been computed.
   const bool goes_stale = variant_.hoists_work && keeps_work && cpython::IsInterrupted(thread_);
   if (!exception) exception = LetOthersRun(thread_);
-  if (exception || (!must_finish && (goes_stale || !variant_.inputs.IsCurrent(frame_, inputs_))))
+  if (exception || (!must_finish && (goes_stale || !AreInputsCurrent(plan_, inputs_))))
     return false;
   if (!needs_gil) BeginLongWork();
   return true;
@@ -210,12 +212,23 @@ int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots)
     GiveWarnings();
     if (exception) return objects::kFailed;
   }
-  const int64_t bytes_before = kept_bytes_;
+  int64_t bytes_before = kept_bytes_;
   const auto call_library = [&] {
     const ActivityScope activity(thread_, ActivityScope::kLibrary, *account);
     return CallLibrary(operation, slots);
   };
-  int64_t work = calls_library ? call_library() : Execute(operation, slots);
+  int64_t work = 0;
+  if (operation.kind == objects::Operation::Kind::kGeneric) {
+    work =
+        GenericRun(*this, operation, slots).Run() ? tuning::kWorkOfGenericForm : objects::kFailed;
+    bytes_before = 0;
+  } else {
+    work = calls_library ? call_library() : Execute(operation, slots);
+  }
+  if (work == objects::kFailed && operation.may_give_null && !exception) {
+    meets_finalizer = met_hoisted_container = false;
+    work = slots[0] = 0;
+  }
   if (work != objects::kFailed) {
     constexpr int64_t kCacheLine = 64;
     if (!calls_library)
@@ -229,6 +242,14 @@ int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots)
     unwound.push_back({.slots = {unexpected}});
   work_of_operations_ += std::max<int64_t>(work, 0);
   return work;
+}
+
+bool RegionRun::RefreshErrorPolicy() {
+  if (!variant_.can_raise) return true;
+  const ErrorPolicy policy = ErrorPolicy::Current(thread_, inputs_);
+  warning_errors = policy.warning_errors;
+  stopping_errors = policy.stopping_errors;
+  return must_finish || variant_.MayRunUnder(policy);
 }
 
 void RegionRun::DropRepeatedWarnings(const VariantExit& exit) {

@@ -24,10 +24,23 @@ namespace stillframe {
 // Lets signal handlers, other threads and the garbage collector run. Returns any exception raised.
 PyRef LetOthersRun(PyThreadState* thread);
 
+// What a generic form needs of the activation that runs the region.
+class RegionHost {
+ public:
+  virtual ~RegionHost() = default;
+
+  // Empties the stack with which the region was entered. The inputs hold what is still needed.
+  virtual void ReleaseStack() = 0;
+  // Between these two, a call of the callable is compiled too, if it is of the right sort.
+  virtual void InterceptCall(PyObject* callable) = 0;
+  virtual void EndInterception() = 0;
+  virtual void NoteGraphBreak(const Variant& variant, VariantExit& exit) = 0;
+};
+
 class RegionRun final : public objects::ObjectRuntime {
  public:
   RegionRun(Variant& variant, cpython::Frame real_frame, const FrameView& frame,
-            const LoadedInputs& inputs, const ErrorPolicy& policy, RegionRun* caller = nullptr);
+            LoadedInputs& inputs, const ErrorPolicy& policy, RegionRun* caller = nullptr);
   ~RegionRun() override;
 
   // Returns the exit that was taken. By then the GIL is held and the warnings have been issued. An
@@ -51,7 +64,9 @@ class RegionRun final : public objects::ObjectRuntime {
   bool must_finish = false;
   // It may stop the region at a poll.
   Supervisor* supervisor = nullptr;
-  Times* account = nullptr;  // For the sampler.
+  RegionHost* host = nullptr;
+  cpython::FrameEvaluator other_hook = nullptr;  // See `CallRecord`.
+  Times* account = nullptr;                      // For the sampler.
 
   // The frames that lie inside those of the exit's snapshot, from the innermost. They belong to
   // calls that were in progress. If a function or a library call has returned an
@@ -61,7 +76,20 @@ class RegionRun final : public objects::ObjectRuntime {
   // place of this run's exit in deciding how to resume.
   VariantExit* inner_exit = nullptr;
 
+  // Says how a generic form has ended the region after its instruction. The exit's snapshot is then
+  // out of date, and `unwound` has all the frames.
+  struct Stop {
+    std::optional<interpreter::Result> result;
+    int changed_input = -1;
+    bool lacks_memory = false;  // Some values are missing from the stacks.
+  };
+  Stop stop;
+
  private:
+  friend class GenericRun;
+
+  // Reads NumPy's error state again. Returns false if the region may not run under it.
+  bool RefreshErrorPolicy();
   VariantExit& RunWith(const int64_t* slots);
   absl::StatusOr<int64_t> RunOnNpu(runtime::DeviceCounts& counts);
   // Finishes any batched kernels, takes the GIL back, and returns the exit.
@@ -110,6 +138,7 @@ class RegionRun final : public objects::ObjectRuntime {
   int64_t AbandonIfOutOfMemory(absl::FunctionRef<int64_t()> work);
 
   Variant& variant_;
+  LoadedInputs& loaded_;  // The same as `inputs_`, which only a generic form may change.
   cpython::Frame real_frame_;
   PyThreadState* thread_;
 

@@ -33,11 +33,6 @@ PyObject* RunFrame(cpython::Frame frame, const Options& options, Stats& stats, O
 // Does what is due after a call, or after a stay in a frame that CPython has begun.
 void FinishCall(const CallRecord& call);
 
-// Only CPython can make a generator, and the generator then owns the frame.
-inline bool MakesGenerator(const PyCodeObject* code) {
-  return (code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0;
-}
-
 PyRef AsDict(const Stats& stats);
 
 }  // namespace stillframe

@@ -1,6 +1,7 @@
 #include "frame_eval/feedback/observations.h"
 
 #include "frame_eval/cpython/operators.h"
+#include "frame_eval/cpython/stack_use.h"
 
 namespace stillframe {
 
@@ -40,12 +41,14 @@ bool ObserveOperands(CodeProfile& profile, int position, std::span<PyObject* con
 
 void ObserveResult(CodeProfile& profile, int position, std::span<PyObject* const> stack) {
   const cpython::Instruction& instruction = profile.bytecode[position];
-  const cpython::Opcode opcode = instruction.opcode;
-  int depth =
-      opcode == kLoadAttribute || opcode == kGetItem || opcode == kForNext || opcode == kCall ? 1
-                                                                                              : 0;
-  if (opcode == kUnpack) depth = instruction.argument;
-  for (; depth > 0; --depth)
+  const std::optional<cpython::StackUse> use = cpython::StackUseOf(instruction);
+  if (!use.has_value() || use->gives_bool) return;
+  // The compiled forms of these know their results, and they are too common to observe in vain.
+  if (instruction.opcode == kLoadGlobal || instruction.opcode == kLoadFromCell) return;
+  if (instruction.opcode == kOperator && PyLong_CheckExact(stack.back()) &&
+      Guard::Of(stack.back()).kind != Guard::Kind::kInt)
+    profile.behaviours[position] |= kFails;
+  for (int depth = use->pushes; depth > 0; --depth)
     profile.feedback_slots[{position, CodeProfile::SlotOfResult(depth)}].Note(stack.end()[-depth]);
 }
 

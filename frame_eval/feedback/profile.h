@@ -11,6 +11,7 @@
 
 #include "frame_eval/cpython/bytecode.h"
 #include "frame_eval/guards/guard.h"
+#include "frame_eval/guards/holder.h"
 
 namespace stillframe {
 
@@ -55,6 +56,15 @@ class FeedbackSlot {
   int misses_ = 0;
 };
 
+// What our interpreter has found out about an instruction in hot code. It decides where compiled
+// code has a generic form and not an exit; see capture/bytecode/generic_forms.cc.
+enum Behaviour : uint8_t {
+  kRuns = 1,
+  kFails = 2,  // Its compiled form fails a check, or would.
+  kRaises = 4,
+  kAnyBehaviour = kRuns | kFails | kRaises,
+};
+
 struct CodeProfile {
   explicit CodeProfile(PyCodeObject* code);
 
@@ -82,6 +92,10 @@ struct CodeProfile {
   static constexpr int SlotOfOperand(int depth) { return -2 * depth; }
   static constexpr int SlotOfResult(int depth) { return (-2 * depth) - 1; }
   std::map<std::pair<int, int>, FeedbackSlot> feedback_slots;
+  std::vector<uint8_t> behaviours = std::vector<uint8_t>(bytecode.size());  // By position.
+  // The variables that unknown code has changed while a region had them as inputs. Each name is
+  // interned and is only compared. A cell has none.
+  std::set<std::pair<Holder::Kind, const PyObject*>> changed_names;
   // A sample has found the function on a stack twice.
   bool is_recursive = false;
   // A run has reached a hoisted container through another reference, so none is hoisted any more.

@@ -77,7 +77,7 @@ PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInpu
     case kDictValue:       return DictEntry(parent, source.index, source.kind == kDictKey);
     case kDictItem:        return DictItem(parent, key);
     case kWrapped:         return reinterpret_cast<WrapperHead*>(parent)->callable;
-    case kIsUnshared:      return Answer(Py_REFCNT(parent) == 1 + loaded.loads);
+    case kIsUnshared:      return Answer(Py_REFCNT(parent) == 2);
     case kMethod:          return source.attribute.Method(parent);
     case kLacksAttribute:  return Answer(source.attribute.Own(parent) == nullptr);
     case kIsStored:        return Answer(source.attribute.IsStored(parent));
@@ -93,12 +93,9 @@ PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInpu
   // clang-format on
 }
 
-[[gnu::always_inline]] inline PyObject* FetchNew(const Source& source, const FrameView& frame,
+[[gnu::always_inline]] inline PyObject* FetchNew(const Source& source, PyObject* parent,
                                                  const LoadedInputs& loaded) {
   using enum Source::Kind;
-  if (source.kind == kSlot) return Py_XNewRef(frame[source.index]);
-  if (source.kind == kFunction) return Py_NewRef(frame.function);
-  PyObject* parent = source.parent >= 0 ? loaded.objects[source.parent] : nullptr;
   if (source.kind == kAttribute) return source.attribute.Load(parent).release();
   if (source.kind == kField) return FieldOf(parent, source.key.get());
   if (source.kind == kIteratorPart && PyGen_CheckExact(parent))
@@ -114,7 +111,29 @@ PyObject* FetchBorrowed(const Source& source, PyObject* parent, const LoadedInpu
   return made;
 }
 
+[[gnu::always_inline]] inline PyObject* FetchNew(const Source& source, const FrameView& frame,
+                                                 const LoadedInputs& loaded) {
+  if (source.kind == Source::Kind::kSlot) return Py_XNewRef(frame[source.index]);
+  if (source.kind == Source::Kind::kFunction) return Py_NewRef(frame.function);
+  return FetchNew(source, source.parent >= 0 ? loaded.objects[source.parent] : nullptr, loaded);
+}
+
 }  // namespace
+
+PyObject* FetchFrom(const Source& source, PyObject* parent, const LoadedInputs& loaded) {
+  return FetchNew(source, parent, loaded);
+}
+
+PyObject* PeekAt(const Source& source, PyObject* parent, const LoadedInputs& loaded) {
+  using enum Source::Kind;
+  if (source.kind == kGlobal) return cpython::GlobalOf(parent, source.key.get());
+  if (source.kind == kAttribute) {
+    PyObject** place = source.attribute.PlaceToRead(parent);
+    return place != nullptr ? *place : nullptr;
+  }
+  const bool makes_object = source.kind >= kField && source.kind <= kOwnNames;
+  return makes_object ? nullptr : FetchBorrowed(source, parent, loaded);
+}
 
 PyRef Fetch(const Source& source, const FrameView& frame, const LoadedInputs& loaded) {
   return PyRef::Steal(FetchNew(source, frame, loaded));
@@ -135,7 +154,7 @@ int InputPlan::FailingInput(const FrameView& frame, LoadedInputs& loaded) const 
   if (loaded.slots.size() != slot_count) loaded.slots.resize(slot_count);
   int64_t* slots = loaded.slots.data();
   int index = 0;
-  for (const auto& [source, guard] : inputs) {
+  for (const auto& [source, guard, first_slot] : inputs) {
     PyObject* object = FetchNew(source, frame, loaded);
     loaded.objects.Push(object);
     if (!guard.Holds(object)) return index;
@@ -238,23 +257,6 @@ bool InputPlan::IsObsolete() const {
     return input.guard.kind == Guard::Kind::kWeakIdentity &&
            cpython::Referent(input.guard.object.get()) == nullptr;
   });
-}
-
-bool InputPlan::IsCurrent(const FrameView& frame, const LoadedInputs& loaded) const {
-  LoadedInputs again;
-  again.loads = 2;
-  if (!Load(frame, again) || again.slots != loaded.slots) return false;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const auto& [source, guard] = inputs[i];
-    // Each load may make a new object for these. Either they cannot have changed, or their values
-    // and parts have been compared already.
-    const bool is_made_anew = source.kind == Source::Kind::kFixedAttribute ||
-                              source.kind == Source::Kind::kArgumentsOfGetter ||
-                              source.kind == Source::Kind::kField || guard.type == &PyMethod_Type ||
-                              guard.is_scalar();
-    if (!is_made_anew && again.objects[i] != loaded.objects[i]) return false;
-  }
-  return true;
 }
 
 }  // namespace stillframe

@@ -1,8 +1,8 @@
 // Describes what a region reads from the Python heap, and what it assumes about each object.
 //
 // An input is a source, which says where to find an object, and a guard. One pass over the inputs
-// decides whether a variant fits a call, and fills in its arguments. The inputs are read on entry
-// and again at a poll, since no other code can run and change them in between.
+// decides whether a variant fits a call, and fills in its arguments. The inputs are read on entry.
+// After other code has run, they are checked again; see revalidation.h.
 #pragma once
 
 #include <cstdint>
@@ -90,14 +90,13 @@ struct Source {
 struct Input {
   Source source;
   Guard guard;
+  int first_slot = 0;
 };
 
 // The inputs of one call.
 struct LoadedInputs {
   References<96> objects;
   absl::InlinedVector<int64_t, 64> slots;
-  // How many `LoadedInputs` hold references to these objects, including this one.
-  int loads = 1;
 
   // Adds an object for which the guard holds, and its slots.
   void Add(PyRef object, const Guard& guard);
@@ -166,11 +165,14 @@ struct InputPlan {
   bool Load(const FrameView& frame, LoadedInputs& loaded) const;
   // Whether an inlined function or a class has been freed, so that the guards can never hold again.
   bool IsObsolete() const;
-  // Whether loading the inputs again would give the same objects and slots.
-  bool IsCurrent(const FrameView& frame, const LoadedInputs& loaded) const;
 };
 
-// Reads one source. Returns null if the object is missing.
+// Reads a source that has a parent. Returns a new reference, or null if the object is missing.
+PyObject* FetchFrom(const Source& source, PyObject* parent, const LoadedInputs& loaded);
+// The same for the usual sources, which hold their objects. The reference is borrowed. For any
+// other source the result may be null although the object is there.
+PyObject* PeekAt(const Source& source, PyObject* parent, const LoadedInputs& loaded);
+// Reads any source.
 PyRef Fetch(const Source& source, const FrameView& frame, const LoadedInputs& loaded);
 
 }  // namespace stillframe

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "frame_eval/cpython/frame.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/tuning.h"
 
@@ -10,7 +11,7 @@ namespace stillframe {
 namespace {
 
 // A weak reference with no callback does not matter. It reveals a death only when it is called, and
-// such a call ends the region.
+// compiled code releases all that is dead before it calls unknown code.
 bool HasWeakCallback(PyObject* object) {
   const Py_ssize_t offset = Py_TYPE(object)->tp_weaklistoffset;
   if (offset == 0) return false;
@@ -21,8 +22,8 @@ bool HasWeakCallback(PyObject* object) {
 }
 
 bool HasFinalizer(PyObject* object) {
-  return Py_TYPE(object)->tp_finalize != nullptr || Py_TYPE(object)->tp_del != nullptr ||
-         HasWeakCallback(object);
+  return (Py_TYPE(object)->tp_finalize != nullptr && !cpython::IsFinishedGenerator(object)) ||
+         Py_TYPE(object)->tp_del != nullptr || HasWeakCallback(object);
 }
 
 // Classes and modules are part of cycles, so only the collector can free them.

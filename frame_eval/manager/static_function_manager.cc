@@ -292,6 +292,9 @@ PinnedVariant StaticFunctionManager::AddVariant(
              .is_for_npu = code_options.is_for_npu(),
              .fastmath = code_options.fastmath,
              .is_hot = variants.is_hot || code_options.origin == Origin::kSampled,
+             .generic_forms = options.has_no_fallback || recorder != nullptr
+                                  ? capture::core::GenericForms::kNever
+                                  : generic_forms,
              .changing_lengths = variants.changing_lengths,
              .limits = limits,
              .hints = code_options.origin == Origin::kSampled ? variants.hints.get() : nullptr}),

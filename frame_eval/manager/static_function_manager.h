@@ -98,6 +98,8 @@ class StaticFunctionManager {
 
   // For tests: every region counts as hot.
   bool forces_heat = false;
+  // Only tests change it.
+  capture::core::GenericForms generic_forms = capture::core::GenericForms::kWhereHot;
 
   // How many code objects have an entry.
   int64_t entry_count() const { return entry_count_; }

@@ -123,6 +123,8 @@ void RecallFeedback(StaticFunctionManager::Entry& entry) {
     if (kind == "failed") profile.failed_speculations.insert(position);
     if (kind == "lengths") words >> entry.by_position[position].changing_lengths;
     if (kind == "region") entry.by_position[position].time_stepped = tuning::kSteppingBeforeCapture;
+    if (int behaviour = 0; kind == "behaviour" && words >> behaviour)
+      profile.behaviours[position] |= behaviour & kAnyBehaviour;
     int slot = 0;
     int misses = 0;
     if (kind != "class" || !(words >> slot >> misses)) continue;
@@ -145,6 +147,8 @@ void RememberFeedback(StaticFunctionManager::Entry& entry) {
                       "\n");
     if (variants.time_stepped >= tuning::kSteppingBeforeCapture)
       absl::StrAppend(&text, "region ", position, "\n");
+    if (profile.behaviours[position] != 0)
+      absl::StrAppend(&text, "behaviour ", position, " ", profile.behaviours[position], "\n");
   }
   for (const auto& [place, slot] : profile.feedback_slots) {
     for (const ValueClass& seen : slot.seen()) {

@@ -30,6 +30,10 @@ struct VariantExit {
   capture::core::ExitDetails details;
   bool logged = false;
   bool has_missed = false;  // It has been taken for an object of an unexpected class.
+  // These find out whether it is taken often; see dispatch/frequent_exits.h.
+  bool is_frequent = false;
+  int times_taken = 0;
+  std::chrono::steady_clock::time_point counted_since = {};
 };
 
 struct Variant {
@@ -92,6 +96,9 @@ struct Variant {
   std::vector<std::chrono::steady_clock::duration*> accounts;
 
   bool has_code() const { return code != nullptr || offloaded != nullptr; }
+  bool MayRunUnder(const ErrorPolicy& policy) const {
+    return !policy.needs_cpython && (policy.stopping_errors == 0 || !may_miss_fp_errors);
+  }
   bool IsStale() const { return superseded || cpu_changes_before != cpu_changes; }
   // Takes the results of the job, which must be done. If they are not OK, there is no code.
   absl::Status TakeCode();

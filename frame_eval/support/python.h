@@ -165,4 +165,9 @@ PyRef ToPython(const std::string& text);
 PyRef TakeException();
 void RestoreException(PyRef exception);
 
+// Only CPython can make a generator, and the generator then owns the frame.
+inline bool MakesGenerator(const PyCodeObject* code) {
+  return (code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0;
+}
+
 }  // namespace stillframe

@@ -42,6 +42,9 @@ class References {
   // Takes over a reference. `Reserve` must have made room for it.
   void Push(PyObject* stolen) { data_[size_++] = stolen; }
 
+  // Takes over one reference, and gives up another. Either may be null.
+  PyObject* Exchange(size_t index, PyObject* stolen) { return std::exchange(data_[index], stolen); }
+
   void Clear() {
     while (size_ > 0) Py_XDECREF(data_[--size_]);
   }

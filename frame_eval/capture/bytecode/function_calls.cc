@@ -169,7 +169,8 @@ const AbstractValue* TryToCall(Context& context, const Frame& callee, const Call
   });
   const bool can_call = callee.function->form == Form::kInput && callee.use == ResultUse::kPush &&
                         context.policy.can_use_real_objects &&
-                        !context.policy.needs_virtual_objects;
+                        !context.policy.needs_virtual_objects &&
+                        !context.hints.with_real_frames.contains(callee.profile);
   if (outer == frames.end() && !context.hints.recursive.contains(callee.profile)) {
     return can_call && IsWorthSharing(context, callee)
                ? EmitCall(context, callee, call.has_receiver)
@@ -191,6 +192,7 @@ const AbstractValue* TryToCall(Context& context, const Frame& callee, const Call
 
 core::State BeginFunction(Context& context, const CalledFunction& function) {
   context.entry = {context.entry.root, &function, {}};
+  context.heap.first_unexposed.reset();
   ir::AddFunction(context.builder, function.number);
   ir::Node* arguments = context.builder.Append(ir::Op::kArguments, {});
   Frame frame = function.frame;

@@ -80,6 +80,7 @@ const AbstractValue* PredictionFor(Context& context, Holder::Kind kind, const Ab
                                    PyObject* name) {
   core::TypePredictor& predictor = context.objects.predictor;
   if (kind == Holder::Kind::kAttributes) return predictor.Attribute(owner, name);
+  if (owner->input < 0) return predictor.Attribute(owner, Name<"cell_contents">());
   if (const AbstractValue* stored =
           kind == Holder::Kind::kGlobals ? predictor.Global(name) : nullptr)
     return stored;
@@ -143,7 +144,8 @@ void StoreVariable(Context& context, Holder::Kind kind, const AbstractValue* own
   if (IsUsedInPlace(context, kind, owner, name, /*assigns=*/true)) {
     if (owner->form == Form::kInput && !IsClass(owner))
       RequireOrderOfNames(context, {kind, owner->input}, StorageOf(kind, owner->object), name, 0);
-    context.objects.predictor.NoteAttribute(owner, name, value);
+    context.objects.predictor.NoteAttribute(owner, name != nullptr ? name : Name<"cell_contents">(),
+                                            value);
     if (kind == Holder::Kind::kGlobals) context.objects.predictor.NoteGlobal(name, value);
     context.objects.Change({Operation::Kind::kSetVariable, PyRef::Borrow(name), kind},
                            {owner, value}, context.values.None());

@@ -101,10 +101,14 @@ std::optional<bool> Jumps(Context& context, const Instruction& instruction) {
 void Jump(Context& context, const Instruction& instruction) {
   const cpython::Bytecode& bytecode = context.path.frame().bytecode();
   const int position = context.path.frame().position;
-  const bool goes_back = instruction.target <= position;
-  if (goes_back && bytecode.IsInHandler(position) != bytecode.IsInHandler(instruction.target)) {
+  const bool goes_back = bytecode.JumpsBack(position);
+  // A jump out of a handler needs a loop to go back to. The exit also lets a region that has begun
+  // in the handler end with it.
+  if (instruction.target <= position &&
+      bytecode.IsInHandler(position) != bytecode.IsInHandler(instruction.target) &&
+      (!context.heap.first_unexposed.has_value() ||
+       (goes_back && bytecode.LoopEnd(instruction.target) <= bytecode.PlaceInLine(position))))
     core::BailOut(Reason::kExceptionHasBeenHandled);
-  }
   const std::optional<bool> jumps = Jumps(context, instruction);
   if (!jumps.has_value()) return;
   context.path.state().jumped_back = *jumps && goes_back;

@@ -40,6 +40,23 @@ const FunctionTable& KnownFunctions();
 void Return(Context& context);
 // Pops the frame that has returned, and goes on in its caller.
 void ResumeCaller(core::State& state);
+// Goes on in the frame's exception handler, which finds `raised` on its stack. If the frame has
+// none at its position, it is marked as having raised.
+void Unwind(core::Frame& frame, const AbstractValues& raised);
+
+// bytecode/generic_forms.cc
+
+// Deals with an instruction that has bailed out, and returns the paths that go on. It either gives
+// the instruction its generic form or ends the path with an exit.
+core::States RunGenericallyOrExit(Context& context, const core::Bailout& bailout);
+// Whether an earlier attempt has found a generic form in the loop at whose head the frame is.
+bool HasGenericForms(const Context& context, const core::Frame& frame);
+
+// bytecode/drops.cc
+
+// Called after each instruction. Checks each object that the frames have given up, if unknown code
+// may have seen it.
+void CheckDrops(Context& context);
 
 // bytecode/variables.cc
 

@@ -73,6 +73,9 @@ void CheckReleaseOfVariable(Context& context, const Source& variable) {
 // Finalisers run in the order of the locals. So if a local has been given an object and there may
 // be finalisers, the locals are written to the real frame and the interpreter returns.
 void CheckReleaseOfFrame(Context& context) {
+  // Unknown code may also have kept the frame itself, which must then have its final locals.
+  if (context.heap.first_unexposed.has_value())
+    throw core::Bailout{.cause = Reason::kReturnAfterUnknownCode, .leaves_frame_alone = true};
   const core::Frame& frame = context.path.frame();
   for (int slot = 0; slot < frame.local_count(); ++slot) {
     if (frame.slots[slot] == context.entry.arguments[slot] || !core::HoldsObject(frame.slots[slot]))

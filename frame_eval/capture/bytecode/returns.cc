@@ -99,10 +99,19 @@ void Return(Context& context) {
   frame.position = core::kReturned;
 }
 
+void Unwind(core::Frame& frame, const AbstractValues& raised) {
+  const Instruction& instruction = frame.instruction();
+  frame.has_raised = instruction.handler == cpython::kNoPosition;
+  frame.slots.resize(frame.has_raised ? 0 : frame.local_count() + instruction.handler_depth);
+  frame.slots.insert(frame.slots.end(), raised.begin(), raised.end());
+  frame.position = frame.has_raised ? core::kReturned : instruction.handler;
+}
+
 void ResumeCaller(core::State& state) {
   std::vector<core::Frame>& frames = state.frame_state.frames;
   const core::Frame callee = std::move(frames.back());
   frames.pop_back();
+  if (callee.has_raised) return Unwind(state.frame(), callee.slots);
   AbstractValues& stack = state.frame().slots;
   stack.resize(stack.size() - (callee.consumer != nullptr ? 1 : KeptOperands(callee.use)));
   if (callee.use == ResultUse::kNextItem) {

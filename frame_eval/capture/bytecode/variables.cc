@@ -41,9 +41,23 @@ const AbstractValue* LoadLocal(Context& context, int slot) {
 
 void MakeCell(Context& context, int slot) {
   const AbstractValue*& variable = context.path.frame().slots[slot];
-  context.path.state().frame_state.cells[context.heap.cell_count] =
-      core::MaterializeIfIterator(context, variable);
-  variable = context.values.Make({.form = Form::kCell, .cell = context.heap.cell_count++});
+  const AbstractValue* contents = core::MaterializeIfIterator(context, variable);
+  const CodeProfile* maker = context.path.frame().profile;
+  if (context.hints.with_real_cells.contains(maker) && !context.policy.needs_virtual_objects) {
+    contents = core::ResolveIfMaybeEmpty(context, contents);
+    const bool is_empty = contents->form == Form::kEmpty;
+    variable = context.objects.Create(
+        {.kind = Operation::Kind::kCall, .object = PyRef::Borrow(AsObject(&PyCell_Type))},
+        is_empty ? AbstractValues() : AbstractValues{contents},
+        context.values.Make({.form = Form::kObject, .type = &PyCell_Type}));
+    if (!is_empty)
+      context.objects.predictor.NoteAttribute(variable, Name<"cell_contents">(), contents);
+    return;
+  }
+  const int number = static_cast<int>(context.heap.cell_makers.size());
+  context.heap.cell_makers.push_back(maker);
+  context.path.state().frame_state.cells[number] = contents;
+  variable = context.values.Make({.form = Form::kCell, .cell = number});
 }
 
 void CopyClosure(Context& context, int count) {

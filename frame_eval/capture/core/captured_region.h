@@ -23,6 +23,9 @@ struct ExitDetails {
   // If an object of an unexpected class leads here, the instruction's feedback slot for it.
   int feedback_slot = -1;
   bool refuses_gradient = false;  // See `Bailout::refuses_gradient`.
+  // If the exit is taken often, and the instruction is known to have these behaviours, another
+  // capture would stay in the region here. It is 0 if none would.
+  uint8_t avoided_by = 0;
   // What an exported function returns, as JSON over the snapshot's values.
   std::string tree = {};
 };

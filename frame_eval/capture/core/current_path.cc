@@ -71,6 +71,15 @@ void CurrentPath::RequireDecisions() const {
   if (!CanDecide()) BailOut(Reason::kTooManyTypes);
 }
 
+State CurrentPath::SplitOff(State& state, absl::FunctionRef<ir::Value*()> condition) {
+  builder_.SetRegion(state.cursor->region);
+  ir::Node* branch = builder_.Append(ir::Op::kIf, {condition()});
+  State taken = state;
+  taken.cursor = NewCursor(builder_.graph().NewRegion(branch));
+  state.cursor = NewCursor(builder_.graph().NewRegion(branch));
+  return taken;
+}
+
 Cursor* CurrentPath::NewCursor(ir::Region* region) {
   return cursor_at_[region] = &cursors_.emplace_back(Cursor{region});
 }

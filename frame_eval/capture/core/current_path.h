@@ -61,6 +61,10 @@ class CurrentPath {
   // Bails out unless `CanDecide`.
   void RequireDecisions() const;
 
+  // Branches between two instructions. Returns a copy of the state for the side on which the
+  // condition holds, and leaves the state on the other.
+  State SplitOff(State& state, absl::FunctionRef<ir::Value*()> condition);
+
   Cursor* NewCursor(ir::Region* region);
   // Calls `ir::Builder::JoinRegions`, and keeps the cursors of other paths at their regions' ends.
   ir::Builder::Join JoinCursors(const States& states, ir::Region* scope);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "frame_eval/cpython/stack_use.h"
 #include "runtime/call_context.h"
 #include "runtime/tuning.h"
 
@@ -10,9 +11,53 @@ namespace stillframe::capture::core {
 
 void DeoptBuilder::Check(ir::Value* condition, const Cause& cause) {
   if (condition->Is(0)) BailOut(cause);
+  // A check that often fails becomes a branch to the generic form.
+  if (!condition->is_constant() && IsGenericIf(kFails) && path_.CanDecide() &&
+      builder_.region() == path_.state().cursor->region) {
+    RequireNoChange(cause);
+    if (!path_.Decide(condition)) BailOut(cause);
+    return;
+  }
   if (builder_.IsKnown(condition)) return;
   RequireNoChange(cause);
-  builder_.Check(condition, RollBack({cause}));
+  ir::Exit* exit = RollBack({cause});
+  NoteHowToAvoid(exit, kRuns | kFails);
+  builder_.Check(condition, exit);
+}
+
+uint8_t DeoptBuilder::BehavioursHere() {
+  const Frame& frame = path_.before().frame();
+  uint8_t known = frame.profile->behaviours[frame.position];
+  if (request_.generic_forms == GenericForms::kEverywhere) known |= kRuns | kRaises;
+  return behaviours_.try_emplace({frame.profile, frame.position}, known).first->second;
+}
+
+bool DeoptBuilder::CanBeGeneric(const Bailout& bailout) const {
+  const Frame& frame = path_.before().frame();
+  if (!policy_.has_generic_forms || path_.before().transaction != nullptr ||
+      frame.position == kReturned || !cpython::StackUseOf(frame.instruction()).has_value())
+    return false;
+  switch (bailout.cause.reason) {
+    // These are about the references that the run itself holds, or about the frame as a whole.
+    case Reason::kObjectMayDie:
+    case Reason::kDependsOnTemporary:
+    case Reason::kAssignmentToArrayAttribute:
+    case Reason::kCalleeUnderDebugger:
+    case Reason::kIdentityOfNumbers:
+    case Reason::kExceptionHasBeenHandled:
+      return false;
+    default:
+      return bailout.kind != ir::ExitKind::kSpeculation;
+  }
+}
+
+bool DeoptBuilder::IsGenericIf(Behaviour behaviour) {
+  return CanBeGeneric({Reason::kOperationFails}) && (BehavioursHere() & behaviour) != 0;
+}
+
+void DeoptBuilder::NoteHowToAvoid(const ir::Exit* exit, uint8_t behaviours) {
+  if (CanBeGeneric({exit->cause, exit->kind}) && (behaviours & ~BehavioursHere()) != 0)
+    graph_.DetailsOf(exit).avoided_by = behaviours;
 }
 
 bool DeoptBuilder::MaySpeculateHere() const {
@@ -91,6 +136,7 @@ void DeoptBuilder::ExitFor(const Bailout& bailout) {
   } else {
     exit = BreakExit(bailout);
   }
+  if (CanBeGeneric(bailout)) NoteHowToAvoid(exit, kRuns);
   builder_.Append(ir::Op::kExit, {})->exit = exit;
 }
 
@@ -156,7 +202,14 @@ ir::Exit* DeoptBuilder::FailureExit() {
 ir::Exit* DeoptBuilder::OperationExit(int feedback_slot) {
   ir::Exit* exit = RollBack({Reason::kOperationFails});
   graph_.DetailsOf(exit).feedback_slot = feedback_slot;
+  NoteHowToAvoid(exit, kRuns | kFails);
   return exit;
+}
+
+ir::Exit* DeoptBuilder::ExitAfterInstruction(const Cause& cause) {
+  FrameState frame_state = path_.LatestFrameState();
+  locals_.ForgetDeadValues(frame_state);
+  return graph_.NewExit({cause}, graph_.NewSnapshot(frame_state));
 }
 
 ir::Exit* DeoptBuilder::ExitBeforeInstruction() {
@@ -167,9 +220,7 @@ ir::Exit* DeoptBuilder::ExitBeforeInstruction() {
 }
 
 ir::Exit* DeoptBuilder::ExitInCall(int feedback_slot) {
-  FrameState frame_state = path_.LatestFrameState();
-  locals_.ForgetDeadValues(frame_state);
-  ir::Exit* exit = graph_.NewExit({Reason::kCallRaisesOrLeaves}, graph_.NewSnapshot(frame_state));
+  ir::Exit* exit = ExitAfterInstruction(Reason::kCallRaisesOrLeaves);
   graph_.DetailsOf(exit).feedback_slot = feedback_slot;
   return exit;
 }

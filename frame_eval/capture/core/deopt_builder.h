@@ -36,6 +36,13 @@ class DeoptBuilder {
   // Guesses in the same way that NumPy's error state makes no arithmetic error raise.
   bool SpeculateOnErrorPolicy();
 
+  // Whether the instruction in hand is known to behave in this way, and may have a generic form.
+  bool IsGenericIf(Behaviour behaviour);
+  // Whether a generic form would stand in for the exit after this bailout, if it were hot.
+  bool CanBeGeneric(const Bailout& bailout) const;
+  // This starts the capture again if the instruction has had an effect, which rules out an exit.
+  void RequireNoChange(const Cause& cause);
+
   // These append a `kReportIf` and a `kReportResult`. `name` is the operation as NumPy's warning
   // would name it, and `possible` are all the errors that it can raise.
   void ReportIf(ir::Value* condition, uint32_t errors, const std::string& name, uint32_t possible);
@@ -56,6 +63,8 @@ class DeoptBuilder {
   ir::Exit* OperationExit(int feedback_slot = -1);
   ir::Exit* ExitBeforeInstruction();
   ir::Exit* ExitInCall(int feedback_slot);
+  // An exit to the frames as this instruction has left them.
+  ir::Exit* ExitAfterInstruction(const Cause& cause);
   // An exit to the start of the transaction. It has a new snapshot, so nothing is fused across it.
   ir::Exit* NewExitOfTransaction(const Cause& cause);
   // A new snapshot of the deoptimisation point, for work that writes only to arrays of its own.
@@ -65,7 +74,8 @@ class DeoptBuilder {
   ir::Exit* RollBack(const Bailout& bailout);
   ir::Exit* BreakExit(const Bailout& bailout);
   void LocateBailout(const Bailout& bailout);
-  void RequireNoChange(const Cause& cause);
+  void NoteHowToAvoid(const ir::Exit* exit, uint8_t behaviours);
+  uint8_t BehavioursHere();
   ir::Node* Report(ir::Op op, const ir::Values& operands, const std::string& name,
                    uint32_t possible);
 
@@ -77,6 +87,8 @@ class DeoptBuilder {
   LocalsPolicy& locals_;
   GraphBuilder& graph_;
   DeoptPoints& points_;
+  // Another thread may add to a profile, and all the paths through an instruction have to agree.
+  absl::flat_hash_map<std::pair<const CodeProfile*, int>, uint8_t> behaviours_;
 };
 
 }  // namespace stillframe::capture::core

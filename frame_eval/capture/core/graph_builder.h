@@ -44,6 +44,9 @@ class GraphBuilder {
   void NoteArithmetic() { region_.has_arithmetic = true; }
   void NoteNumpyOperation();
 
+  const objects::Operation& OperationOf(const ir::Node& host) const {
+    return region_.operations[host.Get<ir::HostAttributes>().operation];
+  }
   int operation_count() const { return static_cast<int>(region_.operations.size()); }
   // These count what a function must not have if it is to be called directly.
   void NoteNeedForInlining() { ++needs_for_inlining_; }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -51,8 +52,13 @@ class HeapState {
   std::map<PyObject*, unsigned> attribute_uses;
   // The variables that have been read on entry or are assigned on exit.
   std::set<std::pair<Holder::Kind, const PyObject*>> hoisted_names;
-  // How many virtual cells have been made.
-  int cell_count = 0;
+  // For each virtual cell that has been made, the function that has made it.
+  std::vector<const CodeProfile*> cell_makers;
+  // Unless it is empty, unknown code may have run on the way here, and may have seen any object but
+  // those that the operations from this number on have given; see bytecode/drops.cc.
+  std::optional<int> first_unexposed;
+  // How many of the loops that are being captured are assumed to have no generic form.
+  int loops_without_generic_forms = 0;
 
  private:
   AbstractValueFactory& values_;

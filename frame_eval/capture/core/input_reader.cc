@@ -35,8 +35,9 @@ Guard InputReader::GuardFor(const Source& source, PyObject* object) const {
 }
 
 int InputReader::Add(Source source, PyRef object, Guard guard) {
+  const int first_slot = static_cast<int>(loaded_.slots.size());
   loaded_.Add(std::move(object), guard);
-  plan_.inputs.push_back({std::move(source), std::move(guard)});
+  plan_.inputs.push_back({std::move(source), std::move(guard), first_slot});
   return static_cast<int>(plan_.inputs.size()) - 1;
 }
 

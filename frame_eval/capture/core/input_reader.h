@@ -95,9 +95,8 @@ class InputReader {
   ir::Value* Specialize(ir::Value* scalar) { return Evaluate(scalar, /*guards=*/true); }
   // The same without guards. The result holds for this call alone, and so is only for heuristics.
   ir::Value* Sample(ir::Value* scalar) { return Evaluate(scalar, /*guards=*/false); }
-  const Source& SourceOf(const AbstractValue* input) const {
-    return plan_.inputs[input->input].source;
-  }
+  const Source& SourceOf(int input) const { return plan_.inputs[input].source; }
+  const Source& SourceOf(const AbstractValue* input) const { return SourceOf(input->input); }
   // Returns the `box` that a value needs where it is merged with others, or null. An input gets one
   // only now, and only if its bits do not identify it. Otherwise a guard checks that they do.
   ir::Value* BoxOf(const AbstractValue* value);

@@ -20,7 +20,8 @@ constexpr std::array kNames = {
     "get_element",  "set_element",  "append",           "get_entry",     "set_entry",
     "get_variable", "set_variable", "lacks_attribute",  "hide",          "reveal",
     "next",         "call",         "get_substring",    "append_string", "require_data",
-    "library_call", "check_call",   "call_function",    "forced_deopt"};
+    "library_call", "check_call",   "call_function",    "generic",       "drop",
+    "forced_deopt"};
 
 ir::HostRole RoleOf(const Operation& operation) {
   using enum Operation::Kind;
@@ -38,6 +39,14 @@ bool KeepsArrays(const Operation& operation) {
   if (objects::IsPackedSequence(operation.subject.type))
     return operation.kind != kSetElement && !Changes(operation.needs[0]);
   return !operation.is_part_of_call() && operation.kind != kForcedDeopt;
+}
+
+bool ExitsWherePythonRaises(const Operation& operation) {
+  using enum Operation::Kind;
+  return !operation.may_give_null &&
+         std::ranges::count(std::array{kGetElement, kSetElement, kGetEntry, kSetEntry, kGetVariable,
+                                       kSetVariable, kLacksAttribute, kCall, kGetSubstring},
+                            operation.kind) != 0;
 }
 
 std::string DescribeCall(const Operation& call) {
@@ -240,6 +249,8 @@ ir::Node* RealObjects::Emit(Operation operation, const AbstractValues& operands,
     if (operation.name.empty()) BailOut(Reason::kExportOfObjectOperation);
     BailOut({Reason::kExportOfCall, DescribeCall(operation)});
   }
+  if (ExitsWherePythonRaises(operation) && context_.deopt.IsGenericIf(kFails))
+    BailOut(Reason::kOperationFails);
   if (!operands.empty()) operation.subject = SubjectOf(predictor, operation, operands[0]);
   for (size_t i = 0; i < operands.size(); ++i) {
     operation.stores_iterator |=
@@ -407,12 +418,19 @@ const AbstractValue* RealObjects::Load(Operation operation, const AbstractValues
       context_.heap.HasChangedObjects()
           ? std::vector<ValueClass>()
           : Predict(feedback_slot, likely, ObservedResults(operation, operands));
-  if (IsOneClassWithoutBox(classes) &&
+  // A load that often fails gets a branch to the generic form.
+  const bool branches = operation.may_give_null =
+      ExitsWherePythonRaises(operation) && context_.deopt.IsGenericIf(kFails) &&
+      context_.path.CanDecide() && !context_.heap.HasChangedObjects();
+  if (IsOneClassWithoutBox(classes) && !branches &&
       !(HasAddresses() && MayBeOptional(classes[0], context_.path.before().frame()))) {
     return Receive(std::move(operation), prepared, classes[0], likely,
                    context_.deopt.OperationExit(feedback_slot));
   }
   const AbstractValue* object = Receive(std::move(operation), prepared, AnyObject(), likely);
+  if (branches &&
+      context_.path.Decide(context_.builder.Equal(object->ir_value, context_.builder.Int(0))))
+    BailOut(Reason::kOperationFails);
   if (classes.empty()) return object;
   // A number is unboxed at once. Anything else is checked where its class matters, if it ever does.
   const auto is_number = [](const ValueClass& any) { return any.guard.is_numeric(); };
@@ -536,8 +554,9 @@ const AbstractValue* RealObjects::Open(const AbstractValue* value) {
   if (classes.empty()) {
     // This check always fails. Its exit records the object's class, and the region is then compiled
     // again.
-    Emit({.expected = {Guard::Kind::kMissing}}, {value},
-         context_.deopt.OperationExit(feedback_slot));
+    if (!context_.deopt.IsGenericIf(kRuns))
+      Emit({.expected = {Guard::Kind::kMissing}}, {value},
+           context_.deopt.OperationExit(feedback_slot));
     BailOut(Reason::kUnknownType);
   }
   if (classes.size() > 1) context_.path.RequireDecisions();

@@ -62,6 +62,12 @@ class RealObjects {
   // and stays as it is in the state.
   const AbstractValue* Unchecked(const AbstractValue* value);
 
+  // Materialises what unknown code could tell from a copy of the value, either by keeping the value
+  // or by only looking at it.
+  void Expose(const AbstractValue* value, bool may_be_kept) {
+    Prepare(value, may_be_kept ? Use::kKeeps : Use::kCompares, false, {});
+  }
+
   // Like `InputReader::Items`, but it also loads the items of a real tuple whose length is known.
   std::optional<AbstractValues> Items(const AbstractValue* sequence);
   const AbstractValue* Element(const AbstractValue* sequence, ir::Value* index,

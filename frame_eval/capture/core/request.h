@@ -45,6 +45,9 @@ struct OverLimit {
 
 struct LastingHints;
 
+// Where an instruction that cannot be compiled gets its generic form. The last is for tests.
+enum class GenericForms : uint8_t { kNever, kWhereHot, kEverywhere };
+
 struct CaptureRequest {
   Origin origin = Origin::kDecorated;
   // The position has several variants already, so lengths and strings stay run-time values.
@@ -55,6 +58,7 @@ struct CaptureRequest {
   bool fastmath = false;
   // The region is known to be hot; see `RetryHints::is_hot`.
   bool is_hot = false;
+  GenericForms generic_forms = GenericForms::kNever;
   // The lengths of short axes that have changed between calls, and so must not become constants.
   std::bitset<tuning::kLongestShortAxis + 1> changing_lengths = {};
   std::optional<ExportRequest> exports = {};
@@ -71,6 +75,8 @@ struct CapturePolicy {
   bool needs_virtual_objects;
   // Other code may look at the frames, and at the identity and lifetime of the objects in them.
   bool is_observable;
+  // Real frames can be made for the instruction, so that our interpreter can run it in the region.
+  bool has_generic_forms;
   // The region runs for a real Python frame, which owns references and can handle exceptions.
   bool has_python_frame;
   // One graph has to serve all inputs. Nothing can be compiled later, so a rare case is a branch

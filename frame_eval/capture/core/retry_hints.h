@@ -45,6 +45,12 @@ struct LastingHints {
   // The region makes a library call, which lets signal handlers and other threads run, or calls one
   // of its own functions. Neither would see an assignment that is put off until an exit.
   bool makes_calls = false;
+  // The instructions that have generic forms, and the inlined calls that lead to those.
+  std::set<std::pair<const CodeProfile*, int>> generic_places;
+  // Functions that have generic forms, and so need real frames and cannot be called directly.
+  std::set<const CodeProfile*> with_real_frames;
+  // Functions whose cells unknown code may see, so that those cannot be virtual.
+  std::set<const CodeProfile*> with_real_cells;
 };
 
 struct RetryHints : LastingHints {

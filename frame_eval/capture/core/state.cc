@@ -74,6 +74,7 @@ bool FrameState::IsInGradient() const {
 
 bool FrameState::HasLayoutOf(const FrameState& other) const {
   return frames.back().position == other.frames.back().position &&
+         frames.back().has_raised == other.frames.back().has_raised &&
          std::ranges::equal(std::views::keys(cells), std::views::keys(other.cells)) &&
          writes.size() == other.writes.size();
 }

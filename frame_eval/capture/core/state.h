@@ -50,6 +50,8 @@ struct Frame {
   bool fastmath = false;
   std::shared_ptr<const Consumer> consumer = nullptr;
   std::shared_ptr<const Differentiation> differentiation = nullptr;
+  // It has ended with an exception, and its slots are what the handler is to find on its stack.
+  bool has_raised = false;
 
   const cpython::Bytecode& bytecode() const { return profile->bytecode; }
   const cpython::Instruction& instruction() const { return bytecode()[position]; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/capture/paths/joins.h"
 
 namespace stillframe::capture {
@@ -95,6 +96,7 @@ void EmitBetweenInstructions(Context& context, State& state,
   const bool jumped_back = state.jumped_back;
   context.Begin(std::move(state));
   change(context.path.state().frame_state);
+  CheckDrops(context);
   state = std::move(context.End().front());
   state.jumped_back = jumped_back;
 }

@@ -54,6 +54,11 @@ struct State {
   PyObject* spare_floats = nullptr;
   std::array<UnboxedObject*, kSizeClasses> free = {};
   std::array<PyTypeObject*, kTagCount> types = {};  // The class of a number, by its tag.
+  // A filter for `ExposedObjects`, by the lowest bits that differ between addresses. An object
+  // whose entry is 0 is not among them.
+  static constexpr int kUnusedBits = 4;
+  using Marks = std::array<uint8_t, 64>;
+  Marks exposed = {};
 };
 
 // This is thrown if growing the heap would leave too little memory to build the real objects.
@@ -100,6 +105,11 @@ class UnboxedHeap {
 
   // Moves the references that fast paths have recorded to `kept`, which empties their buffer.
   void FlushBorrowedReferences();
+  // Must precede emptying `kept`, which is allowed if nothing that is still unboxed is in use.
+  void PrepareToReleaseAll() {
+    if (state().next_reference != reference_buffer_.data()) FlushBorrowedReferences();
+    live_references_ = 0;
+  }
   // Returns how many bytes have been allocated since the last call.
   int64_t TakeGrowth() { return std::exchange(growth_, 0); }
 

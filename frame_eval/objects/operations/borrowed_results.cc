@@ -100,7 +100,7 @@ bool LeavesObjectsAlive(const Operation& operation) {
   return Overwrites(operation) ||
          std::ranges::count(
              std::array{kTake, kTest, kIsTrueInstance, kAreSame, kLength, kGetElement, kAppend,
-                        kGetVariable, kLacksAttribute, kGetSubstring, kForcedDeopt},
+                        kGetVariable, kLacksAttribute, kGetSubstring, kDrop, kForcedDeopt},
              operation.kind) != 0;
 }
 

@@ -182,7 +182,8 @@ bool ObjectRuntime::Permits(PyObject* container, bool changes, PyObject* name) {
     return !met_hoisted_container;
   }
   const auto storage_of = [&](const HeapAccess& access) {
-    return StorageOf(access.holder.kind, input(access.holder.input));
+    PyObject* holder = input(access.holder.input);
+    return holder != nullptr ? StorageOf(access.holder.kind, holder) : nullptr;
   };
   if (namespaces_.empty()) {
     namespaces_.push_back(cpython::BuiltinsOf(input(0)));
@@ -435,6 +436,7 @@ int64_t ObjectRuntime::Execute(const Operation& operation, int64_t* slots) {
     slots[0] = AreInstancesTrue(Py_TYPE(std::bit_cast<PyObject*>(slots[0]))) ? 1 : 0;
     return 0;
   }
+  if (operation.kind == Kind::kDrop) return Drop(operation, slots);
   if (heap_ == nullptr) return OnReal(operation, slots);
   if (heap_->state().next_reference == heap_->state().end_of_references)
     heap_->FlushBorrowedReferences();

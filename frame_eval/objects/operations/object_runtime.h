@@ -10,6 +10,7 @@
 #include "frame_eval/deopt/materialize.h"
 #include "frame_eval/guards/lifetimes.h"
 #include "frame_eval/objects/operations/draws.h"
+#include "frame_eval/objects/operations/exposed_objects.h"
 #include "frame_eval/objects/operations/growing_strings.h"
 #include "frame_eval/objects/operations/heap_plan.h"
 #include "frame_eval/objects/operations/operation.h"
@@ -72,6 +73,11 @@ class ObjectRuntime : public runtime::CallContext {
     if (root_->trial_ != nullptr) DiscountKeptObjects();
   }
 
+  // Releases all that the run keeps, and keeps `next_exposed_` instead. Unknown code is about to
+  // run, so it also forgets what it has found out about the program's objects.
+  void Expose();
+  bool has_exposed() const { return has_exposed_; }
+
   // Returns an operand as a real object, or null if memory ran out. The reference is borrowed from
   // `made` or from something that outlives the operation.
   PyObject* Operand(const Operation& operation, int index, const int64_t* slots, PyRef& made);
@@ -100,6 +106,8 @@ class ObjectRuntime : public runtime::CallContext {
   const LoadedInputs& inputs_;
   const FrameView& frame_;
   KeptObjects kept_;
+  ExposedObjects exposed_;
+  ExposedObjects next_exposed_;
   int64_t kept_bytes_ = 0;
   std::unique_ptr<heap::UnboxedHeap> heap_;  // Null unless the region has a `HeapPlan`.
 
@@ -115,6 +123,7 @@ class ObjectRuntime : public runtime::CallContext {
   bool MayReleaseAll(std::span<PyObject* const> objects);
   // Takes over a reference that an operation has removed from a container or a variable.
   void Discard(PyRef object);
+  int64_t Drop(const Operation& operation, const int64_t* slots);
   TrialRelease& Trial();
   void DiscountKeptObjects();
   void ChargeForTrial(int64_t cost);
@@ -186,6 +195,7 @@ class ObjectRuntime : public runtime::CallContext {
   const HeapPlan* heap_plan_ = nullptr;
   ObjectRuntime* caller_;
   ObjectRuntime* root_;
+  bool has_exposed_ = false;
   size_t discounted_ = 0;  // How many objects of `kept_` the trial has discounted.
   // All the runs of a recursion use the root's copies of these three.
   std::unique_ptr<TrialRelease> trial_;

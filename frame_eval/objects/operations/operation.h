@@ -1,12 +1,13 @@
 // Describes an operation that compiled code asks the host to do on real or unboxed objects. Each
 // `kHost` node of a graph refers to one, and `ObjectRuntime` carries it out.
 //
-// An operation runs none of the user's code, so the values that the region has read on entry and
-// the assignments that it has deferred both stay valid. Where that is not certain, or where Python
-// would raise, the operation has no effect and the region leaves.
+// Apart from a generic form, an operation runs none of the user's code, so the values that the
+// region has read on entry and the assignments that it has deferred both stay valid. Where that is
+// not certain, or where Python would raise, the operation has no effect and the region leaves.
 #pragma once
 
 #include <array>
+#include <memory>
 #include <string>
 
 #include "frame_eval/cpython/instruction.h"
@@ -21,6 +22,7 @@
 namespace stillframe::objects {
 
 struct Distribution;
+struct GenericForm;
 struct UnboxedCall;
 
 struct Operation {
@@ -56,6 +58,10 @@ struct Operation {
     // Calls the region's function with the number `function`. Each operand is a bare number or an
     // address.
     kCallFunction,
+    kGeneric,  // Has our interpreter run one instruction; see generic_form.h.
+    // Notes that the frames have given up the operand. It fails if unknown code has seen the object
+    // and the program may notice its death; see exposed_objects.h.
+    kDrop,
     kForcedDeopt,  // For tests; see `ForceDeopt`.
   };
 
@@ -76,6 +82,8 @@ struct Operation {
   Removal removal = Removal::kNothing;
   std::array<Place, 3> places = {};
   SnapshotPlan operands = {};
+
+  std::shared_ptr<const GenericForm> generic = nullptr;
 
   // These describe a call of one of the region's functions.
   int function = 0;
@@ -109,6 +117,9 @@ struct Operation {
   int instance_of = -1;
   // A NaN counts as a result of an unexpected class, since unboxing it would lose its identity.
   bool refuses_nan = false;
+
+  // Where it would fail, it gives the address 0 instead.
+  bool may_give_null = false;
 
   // What is known of the first operand.
   struct Subject {

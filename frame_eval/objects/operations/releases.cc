@@ -5,6 +5,7 @@
 // trials searches all that it can reach for a finaliser, and skips further trials if there is none.
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "frame_eval/objects/operations/object_runtime.h"
 #include "frame_eval/support/numpy.h"
@@ -26,7 +27,11 @@ TrialRelease& ObjectRuntime::Trial() {
   const auto release = [&](PyObject* object) {
     trial.Release(object, [](PyObject*) { return 0; });
   };
-  for (const Reference& reference : std::span(plan_.references).first(plan_.released_count)) {
+  // Once unknown code has run, `exposed_` stands for the references of the frame.
+  for (int slot = 0; root_->has_exposed_ && slot < frame_.locals.size(); ++slot)
+    release(frame_[slot]);
+  for (const Reference& reference :
+       std::span(plan_.references).first(root_->has_exposed_ ? 0 : plan_.released_count)) {
     trial.ignores_generators |= reference.has_inlined_generators;
     release(reference.slot >= 0 ? frame_[reference.slot] : inputs_.objects[reference.input]);
   }
@@ -40,6 +45,7 @@ void ObjectRuntime::SearchForFinalizers() {
   std::vector<PyObject*> roots(inputs_.objects.all().begin(), inputs_.objects.all().end());
   for (const ObjectRuntime* run = this; run != nullptr; run = run->caller_)
     std::ranges::copy(Borrowed(run->kept_), std::back_inserter(roots));
+  root_->exposed_.AppendTo(roots);
   int64_t visits_left = root_->cost_of_trials_;
   if (!MayReachFinalizer(std::move(roots), visits_left)) SetFinalizers(Finalizers::kNone);
 }
@@ -78,6 +84,46 @@ bool ObjectRuntime::MayReleaseAll(std::span<PyObject* const> objects) {
   for (PyObject* object : objects) trial.Confirm(object);
   ChargeForTrial(tuning::kTimeOfTrialDeletion + trial.cost() - cost_before);
   return true;
+}
+
+void ObjectRuntime::Expose() {
+  has_exposed_ = true;
+  std::swap(exposed_, next_exposed_);
+  if (heap_ != nullptr) heap_->PrepareToReleaseAll();
+  next_exposed_.Clear();
+  // Compiled code may still hold the bits of the last infinity that it has loaded.
+  PyRef infinity;
+  for (; !kept_.empty(); kept_.pop_back()) {
+    PyObject* object = kept_.back().get();
+    if (object == nullptr) continue;
+    if (PyArray_CheckExact(object)) {
+      arrays_.push_back(std::move(kept_.back()));
+    } else if (!infinity && PyFloat_CheckExact(object) && std::isinf(PyFloat_AS_DOUBLE(object))) {
+      infinity = std::move(kept_.back());
+    }
+  }
+  if (infinity) kept_.push_back(std::move(infinity));
+  if (!arrays_.empty()) ReleaseUnusedArrays();
+  kept_bytes_ = cost_of_trials_ = 0;
+  trial_.reset();
+  discounted_ = 0;
+  if (finalizers_ != Finalizers::kUnknown) SetFinalizers(Finalizers::kUnknown);
+  if (!namespaces_.empty()) namespaces_.clear();
+  if (generator_.owner) ForgetGenerator();
+}
+
+int64_t ObjectRuntime::Drop(const Operation& operation, const int64_t* slots) {
+  const auto [form, place] = operation.places[0];
+  auto* object =
+      form == Form::kInput ? inputs_.objects[place] : std::bit_cast<PyObject*>(slots[place]);
+  if (object != nullptr && heap::IsUnboxed(object))
+    object = reinterpret_cast<heap::UnboxedObject*>(object)->real;
+  if (object == nullptr || IsAtom(object) || !exposed_.Move(object, kept_) ||
+      IsPlainArray(object) || IsSmallAndInert(object))
+    return 0;
+  DiscountKeptObjects();
+  meets_finalizer = Trial().may_run_code();
+  return meets_finalizer ? kFailed : 0;
 }
 
 // A last reference is kept and not released, because the trial assumes that the object lives on and

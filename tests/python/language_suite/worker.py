@@ -13,7 +13,7 @@ from language_suite.decorating import decorate
 from language_suite.locating import import_tests
 from language_suite.records import Record, read_records
 from support.faults import record_faults
-from support.modes import retiring_off
+from support.modes import forced_generic_forms, retiring_off
 
 _SECONDS_FOR_A_HANG = 600
 
@@ -77,7 +77,8 @@ def main():
     suite = unittest.defaultTestLoader.loadTestsFromModule(module)
     tests = {test.id(): test for test in flatten(suite) if test.id() not in done}
     wrappers = {name: decorate(test) for name, test in tests.items() if options.decorated}
-    with retiring_off():
+    # Each test runs once, so by default none of its instructions would get a generic form.
+    with retiring_off(), forced_generic_forms():
         unittest.TestSuite(tests.values()).run(Reporter(options.records, wrappers))
 
 

@@ -56,6 +56,16 @@ def forced_heat():
 
 
 @contextlib.contextmanager
+def forced_generic_forms():
+    """What cannot be compiled gets its generic form meanwhile, however seldom it runs."""
+    _native.force_generic_forms(True)
+    try:
+        yield
+    finally:
+        _native.force_generic_forms(False)
+
+
+@contextlib.contextmanager
 def forced_hand_back(count, for_good):
     """Hand back at the `count`-th snapshot passed. Afterwards, `.tripped` says if there was one.
 

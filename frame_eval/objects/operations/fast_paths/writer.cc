@@ -46,7 +46,7 @@ void FastPathWriter::Dispatch() {
   PyTypeObject* type = operation_.subject.type;
   // These work on real and unboxed objects alike, so they need only one fast path.
   if (kind == kTake || kind == kTest || kind == kIsTrueInstance || kind == kAreSame ||
-      kind == kLength) {
+      kind == kLength || kind == kDrop) {
     if (is_unboxed) throw NoFastPath{};
     OnAny();
   } else if (kind == kGetVariable || kind == kSetVariable || kind == kLacksAttribute) {
@@ -75,6 +75,9 @@ void FastPathWriter::OnAny() {
   const Word object = Handle(deopt_value);
   if (operation_.kind == Operation::Kind::kTake) {
     GiveObject(object);
+  } else if (operation_.kind == Operation::Kind::kDrop) {
+    const Word index = (object >> State::kUnusedBits) & int64_t{sizeof(State::Marks) - 1};
+    (state_ + index).Load(offsetof(State, exposed), 1).Is(0).Require();
   } else if (operation_.kind == Operation::Kind::kTest) {
     const Word holds = IsExpected(object);
     if (operation_.expected.kind == Guard::Kind::kInt)

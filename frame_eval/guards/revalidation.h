@@ -1,0 +1,57 @@
+// Checks that a running region's inputs are still what they were, after other code has run.
+//
+// That is needed at a poll, and after a generic form. Unknown code must also find objects as short-
+// lived as they are in CPython. So before a generic form the run releases the inputs that the
+// program has no more use for, and while it runs, it holds no reference to those that the code may
+// remove from their variables. An input that has been released is null.
+#pragma once
+
+#include <vector>
+
+#include "frame_eval/guards/inputs.h"
+
+namespace stillframe {
+
+// Whether all the inputs that have not been released are still valid.
+bool AreInputsCurrent(const InputPlan& plan, const LoadedInputs& loaded);
+
+// What one generic form does with the inputs.
+class Revalidation {
+ public:
+  // What is needed of the time before the instruction.
+  struct Before {
+    absl::InlinedVector<PyObject*, 16> loans;  // The references that the run has given up.
+    absl::InlinedVector<unsigned, 16> versions;
+  };
+
+  // `in_use` says which inputs the frames still refer to after the instruction.
+  Revalidation(const InputPlan& plan, const std::vector<bool>& in_use);
+
+  // Whether only the run keeps alive an array that has weak references. Compiled code may still
+  // have views of an array, so the run cannot release one.
+  bool KeepsDeadArray(const LoadedInputs& loaded) const;
+  void Release(LoadedInputs& loaded, Before& before) const;
+  // Takes the references again. Returns the first input that has changed, or else -1. After a
+  // change, only the inputs that are in use can be relied on.
+  int Check(LoadedInputs& loaded, const Before& before) const;
+
+ private:
+  struct Checked {
+    const Input* input;
+    int index;
+    int parent;  // It is -1 if the input is only tested against its guard, and not read again.
+    bool may_fail_guard;
+    bool is_lent = false;
+    int address = -1;  // The input that is the same object, for the sake of its address.
+  };
+
+  std::vector<int> dead_;
+  std::vector<int> dead_arrays_;
+  std::vector<Checked> checked_;
+  std::vector<Checked> lent_;
+  // The inputs that follow from classes alone need no check while those keep their version tags.
+  std::vector<int> classes_;
+  std::vector<Checked> of_classes_;
+};
+
+}  // namespace stillframe

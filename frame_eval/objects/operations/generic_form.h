@@ -1,0 +1,40 @@
+// Describes a generic form, which is an instruction that our interpreter runs for compiled code.
+//
+// It may run any Python code. The operation's operands are the frames as they are before the
+// instruction, so that such code finds them on the stack. Its first result is an `Outcome`, and the
+// others are the addresses of what the instruction has pushed. dispatch/generic_run.h carries it
+// out.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "frame_eval/cpython/bytecode.h"
+#include "frame_eval/cpython/stack_use.h"
+
+namespace stillframe {
+struct GenericPlan;
+}  // namespace stillframe
+
+namespace stillframe::objects {
+
+struct GenericForm {
+  enum Outcome : uint8_t {
+    kGoesOn,
+    kJumpsOrIsTrue,
+    // The further results are what the handler finds on its stack.
+    kRaises,
+  };
+  static constexpr int kNoFrame = -1;
+
+  std::vector<const cpython::Bytecode*> code;  // That of each frame, from the outermost.
+  cpython::StackUse use;
+  // The frame whose exception handler is compiled. If there is none, an exception ends the region.
+  int catcher = kNoFrame;
+  bool is_graph_break = false;
+  int exit = 0;  // The number of the operation's exit, which has the reason for the generic form.
+
+  mutable std::shared_ptr<const GenericPlan> plan = nullptr;  // It is made on first use.
+};
+
+}  // namespace stillframe::objects
