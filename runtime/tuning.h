@@ -51,6 +51,9 @@ inline constexpr int kExitsToTime = 256;
 inline constexpr std::chrono::microseconds kTimeBetweenFrequentExits{10};
 // Type feedback is then gathered after so many more, and the variant is compiled again.
 inline constexpr int kExitsToLearnFrom = 16;
+// Once unknown code has run, a region leaves to release an object that takes a longer search to be
+// found harmless.
+inline constexpr int64_t kMostVisitsAfterGenericForm = 256;
 // Before sampled code that works on objects is captured, our interpreter runs it until it has met
 // no new class for this long. The time grows with each further capture. An iteration or a call that
 // has begun is finished, but no profile goes beyond the second figure.

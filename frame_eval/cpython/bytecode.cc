@@ -44,6 +44,21 @@ Bytecode::Bytecode(PyCodeObject* code)
   FindRaises();
   FindPinnedSlots();
   live_ = FindLiveness({});
+  const auto start =
+      std::ranges::find(instructions_, Opcode::kStartGenerator, &Instruction::opcode);
+  if ((code->co_flags & (CO_GENERATOR | CO_ITERABLE_COROUTINE)) == CO_GENERATOR &&
+      start != instructions_.end() &&
+      std::ranges::none_of(instructions_, &Instruction::is_yield_from))
+    start_of_generator_ = static_cast<int>(start - instructions_.begin());
+  has_loop_without_yield_ =
+      !std::ranges::all_of(loops_, [&](int head) { return YieldsInLoop(head); });
+}
+
+bool Bytecode::YieldsInLoop(int head) const {
+  return MakesGenerator(code_) &&
+         std::any_of(instructions_.begin() + FirstHeadOf(head),
+                     instructions_.begin() + LoopEnd(head),
+                     [](const Instruction& any) { return any.opcode == Opcode::kYield; });
 }
 
 int Bytecode::LoopAround(int position) const {

@@ -68,6 +68,15 @@ class Bytecode {
   // The position of the instruction that a code unit is part of.
   int PositionOfUnit(int unit) const;
 
+  // Whether it is a generator whose frame we can take over, and give to CPython again, anywhere.
+  // One with `yield from` is not, since our stack differs from CPython's inside that.
+  bool CanBeResumed() const { return start_of_generator_ != kNoPosition; }
+  // For such a generator, the position of its `kStartGenerator`.
+  int start_of_generator() const { return start_of_generator_; }
+  bool YieldsInLoop(int head) const;
+  // Whether it has a loop that can run in compiled code from its start to its end.
+  bool HasLoopWithoutYield() const { return has_loop_without_yield_; }
+
   // Whether every path from here ends in `raise`.
   bool AlwaysRaises(int position) const { return always_raises_[position]; }
 
@@ -94,6 +103,8 @@ class Bytecode {
   PyCodeObject* code_;
   std::vector<Instruction> instructions_;
   bool is_too_long_;
+  int start_of_generator_ = kNoPosition;
+  bool has_loop_without_yield_ = false;
   int slot_count_;
   std::vector<bool> is_target_;
   std::vector<bool> in_handler_;

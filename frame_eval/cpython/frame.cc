@@ -128,6 +128,32 @@ RawFrame* FrameOf(PyObject* generator) {
   return reinterpret_cast<RawFrame*>(&reinterpret_cast<PyGenObject*>(generator)->gi_iframe);
 }
 
+// From 3.15 on, a slot for an index lies above the iterator.
+Slot& DelegateOf(RawFrame* frame) {
+#if PY_MINOR_VERSION <= 13
+  return frame->localsplus[frame->stacktop - 1];
+#else
+  return frame->stackpointer[PY_MINOR_VERSION >= 15 ? -2 : -1];
+#endif
+}
+
+bool IsDelegating(PyObject* generator) {
+  if (reinterpret_cast<PyGenObject*>(generator)->gi_frame_state != kSuspendedInYieldFrom)
+    return false;
+#if PY_MINOR_VERSION <= 12
+  // The argument of the `RESUME` that follows a `yield` says what kind that is.
+  constexpr int kAfterYieldFrom = 2;
+  const auto* next = reinterpret_cast<const uint8_t*>(FrameOf(generator)->prev_instr + 1);
+#if PY_MINOR_VERSION == 11
+  return (next[0] == RESUME || next[0] == RESUME_QUICK) && next[1] == kAfterYieldFrom;
+#else
+  return next[0] == RESUME && next[1] == kAfterYieldFrom;
+#endif
+#else
+  return true;
+#endif
+}
+
 }  // namespace
 
 int RecursionLeft(PyThreadState* thread) { return FramesLeft(thread); }
@@ -208,6 +234,35 @@ PyRef GeneratorPart(PyObject* generator, int part) {
   return PyRef::Borrow(part < count ? frame.locals()[part] : nullptr);
 }
 
+PyObject* EnterIfDelegating(PyThreadState* thread, PyObject* generator) {
+  // Near the recursion limit, CPython is left to decide when to raise.
+  if (!IsDelegating(generator) || FramesLeft(thread) <= 2) return nullptr;
+  Frame frame(thread, FrameOf(generator));
+  PyObject* delegate = Locals(reinterpret_cast<uintptr_t*>(&DelegateOf(FrameOf(generator))), 1)[0];
+  if (!PyGen_CheckExact(delegate) || IsMonitored(frame.code())) return nullptr;
+  auto* fields = reinterpret_cast<PyGenObject*>(generator);
+  fields->gi_frame_state = FRAME_EXECUTING;
+  fields->gi_exc_state.previous_item = std::exchange(thread->exc_info, &fields->gi_exc_state);
+  frame.Link();
+  return delegate;
+}
+
+void LeaveDelegating(PyThreadState* thread, PyObject* generator) {
+  auto* fields = reinterpret_cast<PyGenObject*>(generator);
+  Frame(thread, FrameOf(generator)).Unlink();
+  FrameOf(generator)->previous = nullptr;
+  thread->exc_info = std::exchange(fields->gi_exc_state.previous_item, nullptr);
+  fields->gi_frame_state = kSuspendedInYieldFrom;
+}
+
+void ReplaceDelegate(PyObject* generator, PyRef iterator) {
+  FromSlot(std::exchange(DelegateOf(FrameOf(generator)), ToSlot(std::move(iterator))));
+}
+
+PyCodeObject* CodeOfGenerator(PyObject* generator) {
+  return IsFinishedGenerator(generator) ? nullptr : Frame(nullptr, FrameOf(generator)).code();
+}
+
 std::vector<Frame> FramesOf(PyThreadState* thread, size_t most) {
   std::vector<Frame> frames;
   for (RawFrame* raw = CurrentFrame(thread); raw != nullptr && frames.size() < most;
@@ -276,6 +331,8 @@ bool Frame::HasUsualScope() const {
 int Frame::unit() const {
   return static_cast<int>(InstructionPointer(frame_) - _PyCode_CODE(code()));
 }
+
+int Frame::next_unit() const { return unit() + kUnitsBehind; }
 
 PyObject* Frame::function() const {
 #if PY_MINOR_VERSION == 11
@@ -430,7 +487,13 @@ void Frame::RemoveFromTraceback() {
 
 // On 3.11 the hook's caller pops the frame.
 PyObject* Frame::Finish(PyObject* result) {
-  if (PY_MINOR_VERSION >= 12) Pop();
+  if (PY_MINOR_VERSION == 11) return result;
+  if (BelongsToGenerator()) {
+    // CPython ends it by raising the error at the start, where there is no handler.
+    InstructionPointer(frame_) = _PyCode_CODE(code()) + 1 - kUnitsBehind;
+    return _PyEval_EvalFrameDefault(thread_, frame_, 1);
+  }
+  Pop();
   return result;
 }
 

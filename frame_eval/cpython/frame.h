@@ -22,6 +22,16 @@ inline constexpr int kGeneratorNextUnit = -2;
 inline constexpr int kGeneratorSlotCount = -3;
 PyRef GeneratorPart(PyObject* generator, int part);
 
+// If the generator is suspended in a `yield from` of another generator, makes it look as it would
+// while it waited for an item, and returns the other. Otherwise it returns null.
+PyObject* EnterIfDelegating(PyThreadState* thread, PyObject* generator);
+// Suspends it again.
+void LeaveDelegating(PyThreadState* thread, PyObject* generator);
+// Changes what a generator that is suspended in that way gets its items from.
+void ReplaceDelegate(PyObject* generator, PyRef iterator);
+// The code that a generator runs. It is null once the generator has finished.
+PyCodeObject* CodeOfGenerator(PyObject* generator);
+
 // A view of a frame's locals. References are borrowed, and null where unbound.
 class Locals {
  public:
@@ -46,7 +56,8 @@ void ReleaseLentArguments(std::span<uintptr_t> slots);
 
 // A frame that the hook was given. At first its arguments are bound, it is not linked, and its
 // stack is empty. Exactly one of `Start`, `ResumeAt`, `Suspend` and `Finish` must end it.
-// It can also be a frame that CPython is running, which must not be ended.
+// It can also be a frame that CPython is running, which must not be ended, or that of a generator
+// which has been resumed. Only CPython can yield or return from that, so `Finish` needs an error.
 class Frame {
  public:
   Frame(PyThreadState* thread, RawFrame* frame) : thread_(thread), frame_(frame) {}
@@ -74,6 +85,8 @@ class Frame {
   bool HasUsualScope() const;
   // The code unit that the instruction pointer is at.
   int unit() const;
+  // The one at which a generator that has just been resumed goes on.
+  int next_unit() const;
   // If the frame was made for the stub of a diverted function, makes it a frame of the real code.
   void ReplaceStub();
 

@@ -98,6 +98,15 @@ PyObject* RequireBool(PyObject* object, PyObject* result) {
                       Py_TYPE(result)->tp_name);
 }
 
+PyObject* RequireIterator(PyObject* object, PyObject* result) {
+  if (PyIter_Check(result) != 0) return Py_NewRef(result);
+  if (PY_MINOR_VERSION >= 15)
+    return PyErr_Format(PyExc_TypeError, "%T.__iter__() must return an iterator, not %T", object,
+                        result);
+  return PyErr_Format(PyExc_TypeError, "iter() returned non-iterator of type '%.100s'",
+                      Py_TYPE(result)->tp_name);
+}
+
 PyObject* ApplyAfterRefusal(Operator op, bool in_place, bool right_refused, PyObject* left,
                             PyObject* right) {
   const auto refuses = [](const PyRef& result) { return result.get() == Py_NotImplemented; };

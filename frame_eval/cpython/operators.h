@@ -22,6 +22,8 @@ PyObject* ApplyOperator(Operator op, bool in_place, PyObject* left, PyObject* ri
 
 // Returns a new reference to the result of an object's `__bool__`, or raises if it is not a bool.
 PyObject* RequireBool(PyObject* object, PyObject* result);
+// The same for `__iter__`.
+PyObject* RequireIterator(PyObject* object, PyObject* result);
 
 // Finishes applying an operator after the method of one operand has returned `NotImplemented`.
 PyObject* ApplyAfterRefusal(Operator op, bool in_place, bool right_refused, PyObject* left,

@@ -21,8 +21,7 @@ std::optional<StackUse> StackUseOf(const Instruction& instruction) {
     case kStoreInCell:
     case kStoreGlobal:
     case kDeleteAttribute:
-    case kJumpIfTruth:
-    case kPopException:      return StackUse{1, 0};
+    case kJumpIfTruth:       return StackUse{1, 0};
     case kLoadAttribute:
     case kLoadSpecial:
     case kConvert:
@@ -45,7 +44,6 @@ std::optional<StackUse> StackUseOf(const Instruction& instruction) {
     case kIs:
     case kContains:          return test(2);
     case kHasTypeFlag:       return test(0, 1);
-    case kMatchException:    return test(1, 2);
     case kFormat:            return StackUse{1 + flag, 1};
     case kBuildTuple:
     case kBuildList:
@@ -69,7 +67,6 @@ std::optional<StackUse> StackUseOf(const Instruction& instruction) {
     case kCallUnpacked:      return StackUse{3 + flag, 1};
     case kRaise:             return StackUse{count, 0};
     case kReraise:           return StackUse{1, 0, {count != 0 ? count + 1 : 0}};
-    case kPushException:     return StackUse{1, 2};
     case kExitWithException: return StackUse{0, 1, {1, 4, count}};
     case kForNext:
       // Our interpreter does not run a `yield from`.

@@ -27,7 +27,8 @@ struct StackUse {
   bool Reads(int at) const { return at <= pops || std::ranges::count(peeks, at) != 0; }
 };
 
-// Returns nothing for an instruction that only moves values, or that ends or suspends its frame.
+// Returns nothing for an instruction that always has a compiled form, or that ends or suspends its
+// frame.
 std::optional<StackUse> StackUseOf(const Instruction& instruction);
 
 }  // namespace stillframe::cpython

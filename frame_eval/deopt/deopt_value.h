@@ -93,6 +93,9 @@ enum class ResultUse : uint8_t {
   // The function is a generator that feeds a loop. A `yield` gives the suspended generator and the
   // item. A `return` gives nothing, except that `yield from` gets the result.
   kNextItem,
+  // The function is the `__next__` of a loop's iterator, and a `StopIteration` ends that loop.
+  kItemOfIterator,
+  kIterator,  // The result of `__iter__` must be an iterator. The object is still on the stack.
   // For the rest, the result replaces an operand, and the caller's instruction runs again.
   kTruth,          // The result of `__bool__` must be a bool. The object is still on the stack.
   kTruthOfLength,  // The result of `__len__` must be a valid length.
@@ -101,7 +104,7 @@ enum class ResultUse : uint8_t {
 
 // How many operands stay on the caller's stack during the call.
 constexpr int KeptOperands(ResultUse use) {
-  if (use == ResultUse::kTruth) return 1;
+  if (use == ResultUse::kTruth || use == ResultUse::kIterator) return 1;
   return use == ResultUse::kLeftOperand || use == ResultUse::kRightOperand ||
                  use == ResultUse::kInequality
              ? 2

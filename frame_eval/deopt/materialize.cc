@@ -51,20 +51,8 @@ PyObject* MakeFunction(PyObject* code, Items items) {
 
 PyObject* MakeSuspended(const DeoptValue& deopt_value, Items items) {
   const cpython::Bytecode& bytecode = *deopt_value.suspended;
-  int start = 0;
-  while (bytecode[start].opcode != cpython::Opcode::kStartGenerator) ++start;
-  return WithFreshFrame(items[0], [&](cpython::Frame frame) {
-    std::vector<PyRef> stack;
-    for (int slot = 0; slot + 1 < std::ssize(items); ++slot) {
-      if (slot < frame.locals().size()) {
-        frame.SwapLocal(slot, PyRef::Borrow(items[slot + 1]));
-      } else {
-        stack.push_back(PyRef::Borrow(items[slot + 1]));
-      }
-    }
-    return frame.Suspend(bytecode[start], bytecode[deopt_value.index],
-                         bytecode[deopt_value.index - 2].is_yield_from(), stack);
-  });
+  return NewSuspendedGenerator(items[0], bytecode, deopt_value.index,
+                               bytecode[deopt_value.index - 2].is_yield_from(), items.subspan(1));
 }
 
 // NumPy gives a new empty array strides of zero, which its views inherit. Compiled code gives such

@@ -54,7 +54,8 @@ PyObject* Activation::Callee::Run(cpython::Frame frame) {
   return CallWithEnoughStack([&] {
     const PyRef code = PyRef::Borrow(AsObject(code_));
     Activation activation(frame, Manager().EntryFor(code_), call_);
-    return activation.Start(activation.FindVariant().get());
+    return frame.BelongsToGenerator() ? activation.ResumeGenerator()
+                                      : activation.Start(activation.FindVariant().get());
   });
 }
 
@@ -122,6 +123,15 @@ PyObject* Activation::Resume(std::span<LiveFrame> frames, ResumePoint& resume_po
   return Finish(ContinueAfterExit(frames.subspan(1), resume_point));
 }
 
+PyObject* Activation::ResumeGenerator() {
+  std::optional<std::vector<PyRef>> values = frame.TakeStack();
+  if (!values.has_value()) return RunInCPython();
+  std::ranges::move(*values, std::back_inserter(stack));
+  position = bytecode.PositionOfUnit(frame.next_unit());
+  frame.Link();
+  return Finish(Result::kDone);
+}
+
 Result Activation::RunOn(Result result) {
   while (result != Result::kReturned && result != Result::kNeedsCPython) {
     if (result == Result::kDone) {
@@ -148,6 +158,11 @@ PyObject* Activation::Finish(Result result) {
   HandedBackCall handed_back = {call_, supervisor_.Release()};
   if (raised) RestoreException(std::move(raised));
   frame.Unlink();
+  if (result == Result::kReturned && frame.BelongsToGenerator() && stack.back()) {
+    // A bytecode that returns a constant is two instructions, and pushes the constant itself.
+    if (!instruction().is_resumable) stack.clear();
+    result = Result::kNeedsCPython;
+  }
   if (result != Result::kNeedsCPython)
     return frame.Finish(result == Result::kReturned ? Pop().release() : nullptr);
   std::optional<HeldFrameScope> held;
@@ -203,9 +218,17 @@ Result Activation::Advance() {
   PyThreadState* thread = frame.thread();
   if (call_.slow_path.is_taken() && instruction().is_resumable) [[unlikely]]
     supervisor_.AdvanceSlowPath();
-  // CPython cannot take over in the middle of one of its bytecodes.
+  // CPython cannot take over in the middle of one of its bytecodes, nor before a generator's start.
+  const bool is_generator = bytecode.CanBeResumed();
+  if (is_generator && (!instruction().is_resumable || position <= bytecode.start_of_generator()))
+    return TakeStep();
   if (!instruction().is_resumable)
     return steps_until_ != kNoSteps || OnlySteps() ? TakeStep() : Enter(FindVariant().get());
+  // Only a loop between two items makes up for entering a region for each.
+  if (is_generator &&
+      (instruction().opcode == cpython::Opcode::kYield ||
+       (steps_until_ == kNoSteps && !OnlySteps() && !bytecode.HasLoopWithoutYield())))
+    return Result::kNeedsCPython;
   if (call_.has_given_up || !supervisor_.MayGoOn()) return Result::kNeedsCPython;
   // A bare `raise` adds nothing to the traceback, which `LeaveWithError` could not prevent.
   if (is_adopted_ && instruction().opcode == cpython::Opcode::kRaise &&
@@ -349,8 +372,9 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     // The frames of a recursion that was in progress lie inside those of the snapshot.
     std::ranges::move(std::views::reverse(run.unwound), std::back_inserter(inner));
     if (run.stop.lacks_memory) {
-      for (LiveFrame& live : std::views::reverse(inner))
-        live.pushed->Pop();  // NOLINT(*-optional-access)
+      for (LiveFrame& live : std::views::reverse(inner)) {
+        if (live.pushed.has_value()) live.pushed->Pop();
+      }
       PyErr_NoMemory();
       return RaiseOutOfMemory();
     }
@@ -428,7 +452,7 @@ Activation::ResumePoint Activation::ResumePointOf(Variant& variant, VariantExit&
   if (run.exception) return Deoptimize();
   if (call_.is_stopped && exit.kind == ExitKind::kHost && !run.unexpected) return {};
   if (call_.options.has_no_fallback) NoteLastFailure(variant, exit);
-  const bool is_surprise = run.keeps_too_much || run.meets_finalizer || run.unexpected;
+  const bool is_surprise = run.needs_new_run || run.meets_finalizer || run.unexpected;
   call_.follows_frequent_exit = !is_surprise && CountExit(variant, exit);
   switch (exit.kind) {
     case ExitKind::kPoll:
@@ -454,7 +478,7 @@ Activation::ResumePoint Activation::ResumePointOf(Variant& variant, VariantExit&
       NoteExit(variant, exit, "left a region at ");
       return {};
     case ExitKind::kHost:
-      if (run.keeps_too_much) return {};
+      if (run.needs_new_run) return {};
       if (run.meets_finalizer) {
         exit.cause = Reason::kFinalizerMayRun;
         NoteExit(variant, exit, "left a region at ");
@@ -510,18 +534,29 @@ Result Activation::ContinueAfterExit(std::span<LiveFrame> inner, ResumePoint& re
     if (resume_point.exception) return Raise(std::move(resume_point.exception));
     return interpreter::UseResult(*this, callee.use, std::move(callee.slots[0]));
   }
+  return interpreter::UseResult(
+      *this, callee.use,
+      PyRef::Steal(CallWithEnoughStack([&] { return FinishCallee(inner, resume_point); })));
+}
+
+PyObject* Activation::FinishCallee(std::span<LiveFrame> inner, ResumePoint& resume_point) {
+  LiveFrame& callee = inner[0];
   const auto resume = [&](cpython::Frame real) {
     Activation activation(real, Manager().EntryFor(real.code()), call_);
     activation.NoticeTools();
     return activation.Resume(inner, resume_point);
   };
-  PyRef result = PyRef::Steal(CallWithEnoughStack([&] {
-    if (!callee.pushed.has_value()) return WithFreshFrame(callee.function.get(), resume);
+  if (callee.pushed.has_value()) {
     PyObject* returned = resume(*callee.pushed);
     callee.pushed->PopIfStillThere();
     return returned;
-  }));
-  return result ? interpreter::UseResult(*this, callee.use, std::move(result)) : Result::kRaised;
+  }
+  if (callee.use != ResultUse::kNextItem) return WithFreshFrame(callee.function.get(), resume);
+  PyCodeObject* code = CodeOf(callee.function.get());
+  PyRef& generator = stack.end()[-instruction().argument];
+  generator = PyRef::Steal(NewSuspendedGenerator(
+      callee.function.get(), Manager().ProfileOf(code).bytecode, 0, /*delegates=*/false, {}));
+  return generator ? WithFrameOfGenerator(generator.get(), code, resume) : nullptr;
 }
 
 Result Activation::Raise(PyRef exception) {
@@ -558,27 +593,33 @@ void Activation::NoteGraphBreak(const Variant& variant, VariantExit& exit) {
 
 void Activation::BeforeCall(PyObject* callable) {
   // A call that is itself the graph break is left to CPython.
-  if (!ends_in_break_ || (steps_until_ != kOneStep && steps_until_ != position))
-    InterceptCall(callable);
+  if (!ends_in_break_ || (steps_until_ != kOneStep && steps_until_ != position) ||
+      PyGen_CheckExact(callable))
+    Intercept(callable, steps_until_ == kReplay);
 }
 
-void Activation::InterceptCall(PyObject* callable) {
+void Activation::Intercept(PyObject* callable, bool may_be_cold) {
   // In accelerated code, the callee is accelerated by itself if it is to be.
   if (call_.watch != nullptr && !call_.slow_path.gathers_feedback()) return;
   if (PyMethod_Check(callable)) callable = PyMethod_GET_FUNCTION(callable);
   if (PyType_Check(callable) && call_.slow_path.gathers_feedback())
     callable = cpython::FindInType(AsType(callable), Name<"__init__">());
+  const bool is_generator = callable != nullptr && PyGen_CheckExact(callable);
   // If capture has its own form of a function and yet it is called, only its real code will do.
-  if (!IsUndecoratedFunction(callable) || call_.has_given_up || capture::IsKnown(callable)) return;
-  PyCodeObject* code = CodeOf(callable);
-  StaticFunctionManager::Entry& entry = Manager().EntryFor(code);
-  // Sampled code inlines the functions of installed packages too.
-  if (MakesGenerator(code) ||
-      (call_.is_sampled() ? entry.profile.is_library : entry.profile.IsForeignTo(call_.root)))
+  if (call_.has_given_up ||
+      (!is_generator && (!IsUndecoratedFunction(callable) || capture::IsKnown(callable))))
     return;
-  // A callee with no loop may never be called again, so a replay compiles it only on a second call.
-  const bool is_cold = steps_until_ == kReplay && !call_.slow_path.is_taken() &&
-                       !entry.profile.bytecode.HasLoopAfter(-1) &&
+  PyCodeObject* code = is_generator ? cpython::CodeOfGenerator(callable) : CodeOf(callable);
+  if (code == nullptr || MakesGenerator(code) != is_generator) return;
+  StaticFunctionManager::Entry& entry = Manager().EntryFor(code);
+  const cpython::Bytecode& callee = entry.profile.bytecode;
+  if (is_generator && (!callee.CanBeResumed() || cpython::IsMonitored(code) ||
+                       (!callee.HasLoopWithoutYield() && !call_.slow_path.gathers_feedback())))
+    return;
+  // Sampled code inlines the functions of installed packages too.
+  if (call_.is_sampled() ? entry.profile.is_library : entry.profile.IsForeignTo(call_.root)) return;
+  // A callee with no loop may never be called again, so it may be compiled only on a second call.
+  const bool is_cold = may_be_cold && !call_.slow_path.is_taken() && !callee.HasLoopAfter(-1) &&
                        !std::exchange(entry.has_been_called, true);
   if (!is_cold) callee_.emplace(code, call_);
 }

@@ -101,6 +101,7 @@ class Activation final : private interpreter::Interpreter, private RegionHost {
 
    private:
     bool Wants(PyCodeObject* code) const override { return code == code_; }
+    bool WantsGenerator() const override { return MakesGenerator(code_); }
     PyObject* Run(cpython::Frame frame) override;
 
     PyCodeObject* code_;
@@ -114,6 +115,11 @@ class Activation final : private interpreter::Interpreter, private RegionHost {
   PyObject* Finish(interpreter::Result result);
   // Fills in this fresh frame from `frames[0]`, and runs it to its end. The others are its callees.
   PyObject* Resume(std::span<LiveFrame> frames, ResumePoint& resume_point);
+  // Runs the frame of a generator that has just been resumed, until it yields or ends.
+  PyObject* ResumeGenerator();
+  // Runs `inner[0]` and those inside it to its end, and returns its result. That of a generator is
+  // its next item, as `PyIter_Next` gives it.
+  PyObject* FinishCallee(std::span<LiveFrame> inner, ResumePoint& resume_point);
   // Whether steps are taken without looking for a variant.
   bool OnlySteps() const { return supervisor_.is_walking() || call_.slow_path.is_taken(); }
   // Takes one step, or runs one region, or says that CPython is to have the frame.
@@ -158,7 +164,8 @@ class Activation final : private interpreter::Interpreter, private RegionHost {
   void AfterCall() override;
 
   void ReleaseStack() override;
-  void InterceptCall(PyObject* callable) override;
+  void InterceptCall(PyObject* callable) override { Intercept(callable, /*may_be_cold=*/true); }
+  void Intercept(PyObject* callable, bool may_be_cold);
   void EndInterception() override { AfterCall(); }
   void NoteGraphBreak(const Variant& variant, VariantExit& exit) override;
 

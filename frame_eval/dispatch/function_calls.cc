@@ -142,7 +142,7 @@ int64_t RegionRun::CallInNestedRun(const Operation& operation, int64_t* slots) {
     unexpected = std::move(callee.unexpected);
     met_hoisted_container = callee.met_hoisted_container;
     meets_finalizer = callee.meets_finalizer;
-    keeps_too_much = callee.keeps_too_much;
+    needs_new_run = callee.needs_new_run;
     lacks_stack_ = callee.lacks_stack_;
     exception = std::move(callee.exception);
   }

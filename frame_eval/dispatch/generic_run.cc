@@ -173,7 +173,7 @@ GenericRun::Outcome GenericRun::RunIn(cpython::Frame real, size_t depth) {
       outcome = RunIn(inner, depth + 1);
     }
     inner.Unlink();
-    if (outcome != Outcome::kLeaves) inner.Pop();
+    if (outcome != Outcome::kLeaves || depth + 1 >= plan_.first_generator) inner.Pop();
   }
   if (outcome == Outcome::kLeaves) CompleteFrame(real, depth);
   if (outcome != Outcome::kUnwinds) return outcome;
@@ -256,10 +256,18 @@ void GenericRun::CompleteFrame(cpython::Frame real, size_t depth) {
   const bool is_innermost = depth + 1 == plan_.frames.size();
   const auto planned_stack = std::span(planned.slots).subspan(real.locals().size());
   const int window = is_innermost ? form_.use.depth() : 0;
-  LiveFrame live = {.function = PyRef::Borrow(real.function()),
-                    .position = is_innermost ? position : planned.position,
-                    .use = planned.use,
-                    .pushed = real};
+  LiveFrame live = {PyRef::Borrow(real.function()),
+                    is_innermost ? position : planned.position,
+                    planned.use,
+                    {},
+                    real};
+  // A generator has to own its frame, and the frames inside it have to be pushed after that.
+  if (depth >= plan_.first_generator) {
+    live.function = PyRef::Borrow(Materialize(planned.function));
+    live.pushed.reset();
+    for (int slot = 0; slot < real.locals().size(); ++slot)
+      live.slots.push_back(PyRef::Borrow(real.locals()[slot]));
+  }
   for (const int number : planned_stack.first(planned_stack.size() - window))
     live.slots.push_back(PyRef::Borrow(Materialize(number)));
   for (int i = 0; is_innermost && i < std::ssize(stack); ++i) {
@@ -272,11 +280,9 @@ void GenericRun::CompleteFrame(cpython::Frame real, size_t depth) {
 }
 
 void GenericRun::BeforeCall(PyObject* callable) {
-  if (!form_.is_graph_break) run_.host->InterceptCall(callable);
+  if (!form_.is_graph_break || PyGen_CheckExact(callable)) run_.host->InterceptCall(callable);
 }
 
-void GenericRun::AfterCall() {
-  if (!form_.is_graph_break) run_.host->EndInterception();
-}
+void GenericRun::AfterCall() { run_.host->EndInterception(); }
 
 }  // namespace stillframe

@@ -34,7 +34,8 @@ std::vector<int> LoopsOf(Frame frame, const Watch& watch) {
   const cpython::Bytecode& bytecode =
       StaticFunctionManager::Instance().ProfileOf(frame.code()).bytecode;
   std::vector<int> heads = bytecode.LoopsAround(bytecode.PositionOfUnit(frame.unit()));
-  std::erase_if(heads, [&](int head) { return bytecode.IsInHandler(head); });
+  std::erase_if(
+      heads, [&](int head) { return bytecode.IsInHandler(head) || bytecode.YieldsInLoop(head); });
   return heads;
 }
 
@@ -138,7 +139,8 @@ class StackVisit {
     is_importing_ |= IsOfImportSystem(watch);
     if (!watch.is_sampled() || !IsEnterable(frame)) return;
     const std::vector<int> heads = LoopsOf(frame, watch);
-    const bool is_function = (watch.flags & CO_OPTIMIZED) != 0 && !watch.IsComprehension();
+    const bool is_function =
+        (watch.flags & (CO_OPTIMIZED | CO_GENERATOR)) == CO_OPTIMIZED && !watch.IsComprehension();
     if (!is_function && heads.empty()) return;
     watch.Recall(frame.code());
     if (is_function) {

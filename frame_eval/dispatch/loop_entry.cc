@@ -97,7 +97,8 @@ bool EnterSampledLoop(Frame frame, Trapped& trapped, Watch& watch, Site& site,
   if (call.has_computed && watch.stats.compiled_calls < watch.stats.calls)
     ++watch.stats.compiled_calls;
   // Later calls need not wait for a sample.
-  if (site.is_chosen && site.has_won() && (watch.flags & CO_OPTIMIZED) != 0)
+  if (site.is_chosen && site.has_won() &&
+      (watch.flags & (CO_OPTIMIZED | CO_GENERATOR)) == CO_OPTIMIZED)
     DivertToSites(frame.function());
   FinishCall(call);
   return is_fine;
@@ -190,7 +191,11 @@ bool OnForcedHead(Frame frame, int unit) {
 
 }  // namespace
 
-bool IsEnterable(Frame frame) { return !MakesGenerator(frame.code()) && frame.HasUsualScope(); }
+bool IsEnterable(Frame frame) {
+  return frame.HasUsualScope() &&
+         (!MakesGenerator(frame.code()) ||
+          StaticFunctionManager::Instance().ProfileOf(frame.code()).bytecode.CanBeResumed());
+}
 
 void SetTrapAtLoop(Frame frame, int head) {
   const cpython::Bytecode& bytecode =

@@ -225,6 +225,11 @@ int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots)
   } else {
     work = calls_library ? call_library() : Execute(operation, slots);
   }
+  if (work != objects::kFailed && operation.changes_error_state && !RefreshErrorPolicy()) {
+    needs_new_run = true;
+    unexpected = PyRef::Borrow(Py_None);
+    work = objects::kFailed;
+  }
   if (work == objects::kFailed && operation.may_give_null && !exception) {
     meets_finalizer = met_hoisted_container = false;
     work = slots[0] = 0;

@@ -91,7 +91,11 @@ void Attribute::Classify(PyTypeObject* type) {
   inline_names_ = -1;
   offset_ = SlotOffset(type, in_class_, name_);
   const bool is_visible = HasTrait(AsObject(type), Trait::kLooksUpPlainly);
-  if (!is_visible) {
+  if (type == &PyMethod_Type && (name_ == Name<"__func__">() || name_ == Name<"__self__">())) {
+    kind_ = Kind::kSlot;
+    offset_ = name_ == Name<"__func__">() ? offsetof(PyMethodObject, im_func)
+                                          : offsetof(PyMethodObject, im_self);
+  } else if (!is_visible) {
     kind_ = Kind::kHidden;
   } else if (!IsDataDescriptor(in_class_)) {
     kind_ = Kind::kInstance;

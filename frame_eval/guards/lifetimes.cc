@@ -134,6 +134,7 @@ TrialRelease::Entry& TrialRelease::EntryFor(PyObject* object) {
 }
 
 void TrialRelease::Release(PyObject* object, CountBorrowed borrowed, int64_t most_visits) {
+  most_visits = std::min(most_visits, visits_for_any);
   absl::InlinedVector<PyObject*, 16> pending;
   const auto add = [&](PyObject* referent) {
     if (!IsNamespace(referent) &&

@@ -63,6 +63,7 @@ class TrialRelease {
 
   // The caller sets this if it knows that the generators have no clean-up to run.
   bool ignores_generators = false;
+  int64_t visits_for_any = INT64_MAX;  // A further limit on each search.
 
  private:
   struct Entry {

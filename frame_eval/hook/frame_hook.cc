@@ -61,7 +61,8 @@ PyObject* FrameInterceptor::Hook(PyThreadState* thread, cpython::RawFrame* raw, 
   cpython::Frame frame(thread, raw);
   frame.ReplaceStub();
   ArgumentHandover::NoteFrame(frame);
-  if (Expects(frame.code()) && throwing == 0 && !frame.BelongsToGenerator())
+  if (Expects(frame.code()) && throwing == 0 &&
+      frame.BelongsToGenerator() == current_interceptor->WantsGenerator())
     return current_interceptor->Run(frame);
   return cpython::Evaluate(previous_evaluator, thread, raw, throwing);
 }

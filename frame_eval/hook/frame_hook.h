@@ -31,6 +31,8 @@ class FrameInterceptor {
 
  protected:
   virtual bool Wants(PyCodeObject* code) const = 0;
+  // It gets either the frames of generators that are resumed, or only new frames.
+  virtual bool WantsGenerator() const { return false; }
   // Takes over the frame, and must end it; see `cpython::Frame`.
   virtual PyObject* Run(cpython::Frame frame) = 0;
 

@@ -10,11 +10,13 @@ namespace {
 
 class FreshFrameInterceptor final : public FrameInterceptor {
  public:
-  FreshFrameInterceptor(PyCodeObject* code, absl::FunctionRef<PyObject*(cpython::Frame)> body)
-      : code_(code), body_(body) {}
+  FreshFrameInterceptor(PyCodeObject* code, absl::FunctionRef<PyObject*(cpython::Frame)> body,
+                        bool is_of_generator = false)
+      : code_(code), body_(body), is_of_generator_(is_of_generator) {}
 
  private:
   bool Wants(PyCodeObject* code) const override { return code == code_; }
+  bool WantsGenerator() const override { return is_of_generator_; }
 
   PyObject* Run(cpython::Frame frame) override {
     Disarm();
@@ -23,6 +25,7 @@ class FreshFrameInterceptor final : public FrameInterceptor {
 
   PyCodeObject* code_;
   absl::FunctionRef<PyObject*(cpython::Frame)> body_;
+  bool is_of_generator_;
 };
 
 }  // namespace
@@ -42,6 +45,34 @@ PyObject* WithFreshFrame(PyObject* function, absl::FunctionRef<PyObject*(cpython
                                                        Py_None);
   FreshFrameInterceptor taker(code, body);  // NOLINT(misc-const-correctness): the hook changes it.
   return cpython::CallUndiverted(function, placeholders.data(), code->co_argcount, keywords.get());
+}
+
+PyObject* NewSuspendedGenerator(PyObject* function, const cpython::Bytecode& bytecode, int next,
+                                bool delegates, std::span<PyObject* const> slots) {
+  int start = 0;
+  while (bytecode[start].opcode != cpython::Opcode::kStartGenerator) ++start;
+  return WithFreshFrame(function, [&](cpython::Frame frame) {
+    std::vector<PyRef> stack;
+    for (int slot = 0; slot < std::ssize(slots); ++slot) {
+      if (slot < frame.locals().size()) {
+        frame.SwapLocal(slot, PyRef::Borrow(slots[slot]));
+      } else {
+        stack.push_back(PyRef::Borrow(slots[slot]));
+      }
+    }
+    return frame.Suspend(bytecode[start], bytecode[std::max(next, start + 1)], delegates, stack);
+  });
+}
+
+PyObject* WithFrameOfGenerator(PyObject* generator, PyCodeObject* code,
+                               absl::FunctionRef<PyObject*(cpython::Frame)> body) {
+  const auto without_stack = [&](cpython::Frame frame) {
+    frame.TakeStack();
+    return body(frame);
+  };
+  // NOLINTNEXTLINE(misc-const-correctness): the hook changes it.
+  FreshFrameInterceptor taker(code, without_stack, /*is_of_generator=*/true);
+  return PyIter_Next(generator);
 }
 
 PyRef NewPlaceholderCode(const PyCodeObject* model, int line) {

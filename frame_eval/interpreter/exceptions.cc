@@ -1,6 +1,4 @@
-// Interprets `raise`, and the instructions of `except`, `finally` and `with` handlers. Compiled
-// code never handles an exception, so a call needs these to get through a handler.
-#include <algorithm>
+// Interprets `raise`, and the instructions of `except`, `finally` and `with` handlers.
 #include <array>
 
 #include "frame_eval/interpreter/interpreter.h"
@@ -51,11 +49,7 @@ Result Raise(Interpreter& interpreter, int count) {
 
 Result Match(Interpreter& interpreter) {
   PyObject* wanted = interpreter.Peek(1);
-  const std::span<PyObject* const> classes =
-      PyTuple_Check(wanted) ? ItemsOfSequence(wanted) : interpreter.Top(1);
-  if (!std::ranges::all_of(classes, [](PyObject* type) { return PyExceptionClass_Check(type); })) {
-    return Result::kNeedsCPython;
-  }
+  if (!CanBeCaught(wanted)) return Result::kNeedsCPython;
   return interpreter.Replace(
       1, PyBool_FromLong(PyErr_GivenExceptionMatches(interpreter.Peek(2), wanted)));
 }

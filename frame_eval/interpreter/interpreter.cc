@@ -1,5 +1,8 @@
 #include "frame_eval/interpreter/interpreter.h"
 
+#include <string_view>
+
+#include "frame_eval/cpython/delegation.h"
 #include "frame_eval/cpython/diversion.h"
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/guards/attributes.h"
@@ -19,6 +22,21 @@ PyObject* FunctionBehind(PyObject* callable) {
   if (PyMethod_Check(callable)) callable = PyMethod_GET_FUNCTION(callable);
   if (IsWrapper(callable)) callable = reinterpret_cast<WrapperHead*>(callable)->callable;
   return PyFunction_Check(callable) ? callable : nullptr;
+}
+
+// For `next(generator)` and `generator.send(value)` this is the generator.
+PyObject* CalleeOf(std::span<PyObject* const> operands) {
+  PyObject* callable = operands[0];
+  const bool is_bound = PyCFunction_CheckExact(callable);
+  if (!is_bound && !Py_IS_TYPE(callable, &PyMethodDescr_Type)) return callable;
+  PyObject* self = is_bound ? PyCFunction_GET_SELF(callable) : nullptr;
+  if ((self == nullptr || !PyGen_CheckExact(self)) && operands.size() > 1) self = operands[1];
+  if (self == nullptr || !PyGen_CheckExact(self)) return callable;
+  const std::string_view name =
+      (is_bound ? reinterpret_cast<PyCFunctionObject*>(callable)->m_ml
+                : reinterpret_cast<PyMethodDescrObject*>(callable)->d_method)
+          ->ml_name;
+  return name == "next" || name == "send" ? self : callable;
 }
 
 }  // namespace
@@ -67,7 +85,11 @@ Result Interpreter::Jump(const Instruction& instruction, bool& jumps) {
   if (instruction.opcode == kForNext) {
     PyObject* iterator = Peek(instruction.argument);
     if (PyIter_Check(iterator) == 0) return Result::kNeedsCPython;
-    PyObject* item = PyIter_Next(iterator);
+    const bool is_generator = PyGen_CheckExact(iterator);
+    if (is_generator) BeforeCall(iterator);
+    PyObject* item =
+        is_generator ? cpython::NextOfGenerator(frame.thread(), iterator) : PyIter_Next(iterator);
+    if (is_generator) AfterCall();
     jumps = item == nullptr && PyErr_Occurred() == nullptr;
     return jumps ? Discard(instruction.argument, 0) : Replace(0, item);
   }
@@ -96,7 +118,7 @@ Result Interpreter::Call(const Instruction& instruction) {
       });
     }
   }
-  BeforeCall(operands[0]);
+  BeforeCall(CalleeOf(operands));
   PyObject* result = PyObject_Vectorcall(
       operands[0], operands.data() + 1,
       (operands.size() - 1 - keywords) | PY_VECTORCALL_ARGUMENTS_OFFSET, instruction.object);
@@ -154,6 +176,8 @@ Result Interpreter::Execute(const Instruction& instruction) {
       return Discard(1, 0);
     case kReturn:
       return Result::kReturned;
+    case kStartGenerator:
+      return frame.BelongsToGenerator() ? Replace(0, Py_NewRef(Py_None)) : Result::kNeedsCPython;
     default:
       break;
   }

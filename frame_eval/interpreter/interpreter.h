@@ -64,6 +64,7 @@ class Interpreter {
 
  protected:
   // These are called just before and just after each call that the interpreted function makes.
+  // A generator that it resumes counts as a callable.
   virtual void BeforeCall(PyObject* callable) = 0;
   virtual void AfterCall() = 0;
 

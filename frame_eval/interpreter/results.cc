@@ -24,6 +24,8 @@ Result Apply(Interpreter& interpreter, ResultUse use, PyRef result) {
   const char* type = Py_TYPE(result.get())->tp_name;
   switch (use) {
     case ResultUse::kPush:
+    case ResultUse::kNextItem:
+    case ResultUse::kItemOfIterator:
       return interpreter.Replace(0, result.release());
     case ResultUse::kDrop:
       return Result::kDone;
@@ -36,6 +38,8 @@ Result Apply(Interpreter& interpreter, ResultUse use, PyRef result) {
       return interpreter.Replace(0, AsLength(result.get()));
     case ResultUse::kMembership:
       return interpreter.Replace(0, AsBool(result.get(), instruction.flag));
+    case ResultUse::kIterator:
+      return interpreter.Replace(1, cpython::RequireIterator(interpreter.Peek(1), result.get()));
     case ResultUse::kTruth:
       return interpreter.Replace(1, cpython::RequireBool(interpreter.Peek(1), result.get()));
     default:
@@ -53,6 +57,16 @@ Result Apply(Interpreter& interpreter, ResultUse use, PyRef result) {
 }  // namespace
 
 Result UseResult(Interpreter& interpreter, ResultUse use, PyRef result) {
+  if (!result) {
+    const bool ends_loop = use == ResultUse::kItemOfIterator
+                               ? PyErr_ExceptionMatches(PyExc_StopIteration) != 0
+                               : use == ResultUse::kNextItem && PyErr_Occurred() == nullptr;
+    if (!ends_loop) return Result::kRaised;
+    PyErr_Clear();
+    interpreter.Discard(interpreter.instruction().argument, 0);
+    interpreter.position = interpreter.instruction().target;
+    return Result::kDone;
+  }
   const Result outcome = Apply(interpreter, use, std::move(result));
   if (outcome != Result::kDone) return outcome;
   if (RepeatsInstruction(use)) return interpreter.Step();

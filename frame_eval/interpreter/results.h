@@ -11,6 +11,7 @@
 namespace stillframe::interpreter {
 
 // Applies the callee's result to the interpreter's present instruction, and moves past it.
+// A null result means that the callee has raised, or that a generator has ended.
 Result UseResult(Interpreter& interpreter, ResultUse use, PyRef result);
 
 }  // namespace stillframe::interpreter

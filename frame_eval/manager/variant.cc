@@ -11,6 +11,7 @@
 #include "frame_eval/capture/numpy/inner_loops.h"
 #include "frame_eval/manager/npu.h"
 #include "frame_eval/objects/operations/direct_calls.h"
+#include "frame_eval/objects/operations/generic_form.h"
 #include "frame_eval/objects/operations/repeated_calls.h"
 #include "frame_eval/support/gil.h"
 #include "frame_eval/support/log.h"
@@ -108,6 +109,12 @@ absl::Status Compilation::RunPasses() {
   if (!lowered.ok()) return lowered.status();
   bool may_finish = false;
   DeriveFlags(*graph.body(), false, variant, may_finish);
+  // What follows a generic form that is no graph break would otherwise have been another region.
+  for (const objects::Operation& operation : variant.operations) {
+    if (operation.generic != nullptr && !operation.generic->is_graph_break &&
+        variant.unsupported_exit > operation.generic->exit)
+      variant.unsupported_exit.reset();
+  }
   const ir::ExitKind last = variant.exits[variant.only_exit.value_or(0)].kind;
   // A region that ends for lack of type feedback needs code, since only running it gathers any.
   const bool is_trivial = !variant.computes && last != ir::ExitKind::kHost;

@@ -165,6 +165,13 @@ PyRef ToPython(const std::string& text);
 PyRef TakeException();
 void RestoreException(PyRef exception);
 
+// Whether an `except` clause may name it: it is a class of exceptions, or a tuple of those.
+inline bool CanBeCaught(PyObject* wanted) {
+  return std::ranges::all_of(
+      PyTuple_Check(wanted) ? ItemsOfSequence(wanted) : std::span(&wanted, 1),
+      [](PyObject* type) { return PyExceptionClass_Check(type); });
+}
+
 // Only CPython can make a generator, and the generator then owns the frame.
 inline bool MakesGenerator(const PyCodeObject* code) {
   return (code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0;

@@ -66,15 +66,15 @@ std::vector<Methods> AllMethods() {
       {&PyList_Type, "sort", {Need::kSorted, Need::kAtom}, kNone},
       {&PyList_Type, "pop", {Need::kChanged, Need::kKey}, kItem},
       {&PyList_Type, "copy", Need::kContainer, kCopy},
-      {&PyDict_Type, "get", {Need::kContainer, Need::kKey, Need::kAnything}, kValue},
+      {&PyDict_Type, "get", {Need::kStorage, Need::kKey, Need::kAnything}, kValue},
       {&PyDict_Type, "pop setdefault", {Need::kChanged, Need::kKey, Need::kAnything}, kValue},
       {&PyDict_Type, "popitem", Need::kChanged, kPair},
       {&PyDict_Type, "update", {Need::kChanged, Need::kEntries}, kNone},
       {&PyDict_Type, "clear", Need::kChanged, kNone},
       {&PyDict_Type, "copy", Need::kContainer, kCopy},
-      {&PyDict_Type, "keys", Need::kContainer, kKeys},
-      {&PyDict_Type, "values", Need::kContainer, kValues},
-      {&PyDict_Type, "items", Need::kContainer, kPairs},
+      {&PyDict_Type, "keys", Need::kStorage, kKeys},
+      {&PyDict_Type, "values", Need::kStorage, kValues},
+      {&PyDict_Type, "items", Need::kStorage, kPairs},
       {&PySet_Type,
        "add discard remove update difference_update",
        {Need::kChanged, Need::kKey},
@@ -177,8 +177,8 @@ bool MayMeet(Context& context, Need need, const AbstractValue* value, int depth 
   if (type == nullptr) return value->form == Form::kObject || value->form == Form::kUnion;
   const bool is_container =
       objects::IsPlainContainer(type) || PyType_IsSubtype(type, &PyTuple_Type) != 0;
-  if (need == Need::kContainer || need == Need::kEntries || need == Need::kRows ||
-      need == Need::kChanged)
+  if (need == Need::kContainer || need == Need::kStorage || need == Need::kEntries ||
+      need == Need::kRows || need == Need::kChanged)
     return is_container;
   const bool is_number = type == &PyLong_Type || type == &PyFloat_Type || type == &PyBool_Type ||
                          type == &PyComplex_Type;
@@ -243,6 +243,18 @@ const AbstractValue* PlainCall::Create(Context& context, const AbstractValue* pr
 
 const AbstractValue* PlainCall::Change(Context& context, const AbstractValue* likely) const {
   return ChangeWith(context, *this, AnyLike(context, likely));
+}
+
+const AbstractValue* PlainCall::TryToChange(Context& context) const {
+  auto [operation, operands] = Prepare(context, *this);
+  operation.may_give_null = true;
+  AbstractValue result = *context.objects.Change(std::move(operation), operands, nullptr);
+  const core::Frame& frame = context.path.before().frame();
+  result.feedback = frame.profile->FindSlot(frame.position, CodeProfile::SlotOfResult(1));
+  if (context.path.Decide(context.builder.Cast(result.ir_value, DType::kBool)))
+    return context.values.Make(std::move(result));
+  context.heap.ForgetLastChange();
+  return nullptr;
 }
 
 const AbstractValue* PlainCall::Perform(Context& context) const {

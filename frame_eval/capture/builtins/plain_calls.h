@@ -27,6 +27,9 @@ struct PlainCall {
   const AbstractValue* Load(Context& context, const AbstractValue* likely) const;
   const AbstractValue* Create(Context& context, const AbstractValue* prediction) const;
   const AbstractValue* Change(Context& context, const AbstractValue* likely) const;
+  // Emits a call that changes only what no other operation can see. On the path where it fails, it
+  // has had no effect, and this returns null.
+  const AbstractValue* TryToChange(Context& context) const;
   // Emits a call that returns a string. Where objects must stay virtual, a call on known arguments
   // is made at capture instead.
   const AbstractValue* Text(Context& context) const;

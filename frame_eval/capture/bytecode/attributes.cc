@@ -3,9 +3,11 @@
 // It follows Python's look-up through the class, the instance and descriptors at capture, and
 // inlines properties. An attribute that a real object simply stores is left to heap.cc.
 #include "absl/strings/str_cat.h"
+#include "frame_eval/capture/builtins/plain_calls.h"
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/capture/numpy/numpy.h"
 #include "frame_eval/cpython/layouts.h"
+#include "frame_eval/objects/operations/lookups.h"
 #include "frame_eval/support/numpy.h"
 
 namespace stillframe::capture {
@@ -83,6 +85,25 @@ bool IsBindableMethod(const AbstractValue* found) {
           (found->IsObjectOf(&PyWrapperDescr_Type) || IsLibraryMethod(found->object)));
 }
 
+// If this is a simple method of `list` or `dict`, returns the instance of a subclass in the form
+// that the method takes. Otherwise it returns null.
+const AbstractValue* ReceiverOfContainerMethod(Context& context, const AbstractValue* found,
+                                               const AbstractValue* owner) {
+  if (found->form != Form::kConstant || !found->IsObjectOf(&PyMethodDescr_Type)) return nullptr;
+  const std::array names = {Name<"append">(), Name<"insert">(),     Name<"pop">(),
+                            Name<"get">(),    Name<"setdefault">(), Name<"keys">(),
+                            Name<"values">(), Name<"items">()};
+  PyObject* name = PyDescr_NAME(found->object);
+  if (std::ranges::count(names, name) == 0) return nullptr;
+  // `pop` first looks at the item, by its index, to see whether it may be released.
+  const AbstractValue* receiver = AsContainer(
+      context, owner, name == Name<"pop">() ? Name<"__getitem__">() : Name<"__getattribute__">());
+  const bool fits =
+      TypeOf(receiver) == PyDescr_TYPE(found->object) &&
+      (name != Name<"pop">() || InheritsFrom(context, owner, TypeOf(receiver), Name<"__len__">()));
+  return fits ? receiver : nullptr;
+}
+
 // Applies the `__get__` of what was found in a class. May call.
 const AbstractValue* Bind(Context& context, const AbstractValue* found, const AbstractValue* owner,
                           PyObject* name) {
@@ -102,6 +123,8 @@ const AbstractValue* Bind(Context& context, const AbstractValue* found, const Ab
                   {IsClass(owner) ? owner : context.objects.ClassOf(owner), function});
   }
   if (IsBindableMethod(found)) return Method(context, name, {owner, found});
+  if (const AbstractValue* receiver = ReceiverOfContainerMethod(context, found, owner))
+    return Method(context, name, {receiver, found});
   if (!IsPresent(found) || IsPresent(LookUpInClass(context, found, Name<"__get__">())))
     UnsupportedAttribute(owner, name);
   return IsClassVariable(context, name) ? LoadVariable(context, Holder::Kind::kAttributes,
@@ -160,13 +183,31 @@ const AbstractValue* AttributeOfNamedTuple(Context& context, const AbstractValue
   return owner->items[index];
 }
 
+// Whether the look-up finds nothing, and goes on to a `__getattr__` that is written in Python.
+bool NeedsFallback(Context& context, const AbstractValue* owner, PyObject* name) {
+  if (cpython::FindInType(TypeOf(owner), Name<"__getattr__">()) == nullptr ||
+      owner->form == Form::kTuple ||
+      (owner->form == Form::kObject && cpython::InstancesHaveHad(TypeOf(owner), name)))
+    return false;
+  return HasTrait(context, owner, Trait::kLooksUpPlainly) &&
+         IsPythonFunction(LookUpInClass(context, owner, Name<"__getattr__">())) &&
+         !IsPresent(LookUpInClass(context, owner, name)) &&
+         (owner->form == Form::kInstance ? FindOwn(owner, name) == owner->items.size()
+                                         : LacksAttribute(context, owner, name));
+}
+
 const AbstractValue* AttributeOfInstance(Context& context, const AbstractValue* owner,
                                          PyObject* name) {
   PyObject* likely = cpython::FindInType(TypeOf(owner), name);
   const bool looks_bound =
       likely != nullptr &&
       (IsFunction(likely) || IsLibraryMethod(likely) || Py_IS_TYPE(likely, &PyProperty_Type) ||
-       Py_IS_TYPE(likely, &PyClassMethod_Type) || Py_IS_TYPE(likely, &PyStaticMethod_Type));
+       Py_IS_TYPE(likely, &PyClassMethod_Type) || Py_IS_TYPE(likely, &PyStaticMethod_Type) ||
+       Py_IS_TYPE(likely, &PyMethodDescr_Type));
+  if (likely == nullptr && NeedsFallback(context, owner, name)) {
+    CallSpecial(context, Name<"__getattr__">(), {owner, context.values.Constant(name)});
+    return nullptr;
+  }
   if (owner->form == Form::kInput && !looks_bound) return LoadStoredAttribute(context, owner, name);
   // An ordinary method of an input needs only one guard.
   if (owner->form == Form::kInput && Attribute(name).Method(owner->object) != nullptr &&
@@ -183,7 +224,8 @@ const AbstractValue* AttributeOfInstance(Context& context, const AbstractValue* 
   if (owner->form == Form::kTuple) return AttributeOfNamedTuple(context, owner, name);
   if (looks_bound) {
     const AbstractValue* found = LookUpInClass(context, owner, name);
-    if (!IsBindableMethod(found) || LacksAttribute(context, owner, name))
+    const bool can_be_shadowed = IsBindableMethod(found) || found->IsObjectOf(&PyMethodDescr_Type);
+    if (!can_be_shadowed || LacksAttribute(context, owner, name))
       return Bind(context, found, owner, name);
   }
   if (LooksHidden(owner, name)) UnsupportedAttribute(owner, name);
@@ -231,6 +273,12 @@ bool IsSurelyMissing(Context& context, const AbstractValue* owner, PyObject* nam
 
 const AbstractValue* GetAttr(Context& context, const Call& call) {
   const auto [owner, text, otherwise] = call.Bind(2, {"/object", "/name", "/default"});
+  if (text->form == Form::kObject && text->type == &PyUnicode_Type && HasUserClass(owner) &&
+      !IsClass(owner) && context.policy.is_observable) {
+    NoteCall(context);  // It could be the name of any assignment that is put off.
+    return PlainCall{PyRef::Borrow(objects::StoredAttributeFunction()), Need::kAnything, call}.Load(
+        context, nullptr);
+  }
   PyObject* name = NameFrom(context, call, text);
   if (otherwise != nullptr && IsSurelyMissing(context, owner, name)) return otherwise;
   const AbstractValue* value = LoadAttribute(context, owner, name);

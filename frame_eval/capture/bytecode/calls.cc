@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <ranges>
 
+#include "frame_eval/capture/builtins/plain_calls.h"
 #include "frame_eval/capture/bytecode/instructions.h"
 #include "frame_eval/capture/bytecode/temporaries.h"
 #include "frame_eval/capture/numpy/numpy.h"
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/cpython/operators.h"
+#include "frame_eval/objects/operations/lookups.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/tuning.h"
 
@@ -103,6 +105,12 @@ const FunctionTable::Entry* FindKnown(const AbstractValue* callable) {
 // Splits a real bound method into its receiver and its function. Returns null for any other
 // callable, and for a built-in method that capture does not know.
 const AbstractValue* MethodFrom(Context& context, const AbstractValue* callable) {
+  if (callable->form == Form::kObject && callable->type == &PyMethod_Type) {
+    return context.values.Compound(
+        Form::kMethod,
+        {LoadVariable(context, Holder::Kind::kAttributes, callable, Name<"__self__">()),
+         LoadVariable(context, Holder::Kind::kAttributes, callable, Name<"__func__">())});
+  }
   if (callable->IsObjectOf(&PyMethod_Type)) {
     return context.values.Compound(Form::kMethod,
                                    {FixedAttribute(context, callable, Name<"__self__">()),
@@ -129,6 +137,16 @@ const AbstractValue* MethodFrom(Context& context, const AbstractValue* callable)
   if (is_library_method)
     return context.values.Compound(Form::kMethod, {self, context.values.Constant(method)});
   return context.values.Make({.form = Form::kMethod, .object = name, .items = {self}});
+}
+
+// A hit needs none of the user's code. The call is left to its generic form on the other path.
+const AbstractValue* CallCache(Context& context, const AbstractValue* cache, Call call) {
+  call.positional.insert(call.positional.begin(), cache);
+  call.name = "lru_cache";
+  const PlainCall lookup = {
+      PyRef::Borrow(objects::CachedResultFunction()), {Need::kAnything, Need::kKey}, call};
+  if (const AbstractValue* result = lookup.TryToChange(context)) return result;
+  UnsupportedCall(cache);
 }
 
 }  // namespace
@@ -165,6 +183,9 @@ const AbstractValue* Invoke(Context& context, const AbstractValue* callable, Cal
   }
   if (callable->form == Form::kInput && IsClass(callable))
     return Construct(context, callable, std::move(call));
+  if (call.keywords.empty() && call.use == ResultUse::kPush && !call.needs_frame &&
+      context.deopt.IsGenericIf(kRuns) && objects::IsCacheType(TypeOf(callable)))
+    return CallCache(context, callable, std::move(call));
   if (callable->form == Form::kObject && callable->type == &PyFunction_Type) {
     core::BailOut(Reason::kUnknownFunction);
   }

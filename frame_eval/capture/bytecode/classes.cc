@@ -42,6 +42,23 @@ const AbstractValue* ConstructorOfNamedTuple(Context& context, const AbstractVal
   return code != nullptr && ToString(code->co_names) == "('_tuple_new',)" ? function : nullptr;
 }
 
+// Another metaclass than `type` may have rules of its own.
+bool IsSubclass(Context& context, const AbstractValue* type, const AbstractValue* classes) {
+  if (IsTuple(classes)) {
+    return std::ranges::any_of(
+        ItemsOf(context, classes, "`issubclass` with"),
+        [&](const AbstractValue* one) { return IsSubclass(context, type, one); });
+  }
+  const PyObject* answer = IsClass(type) && classes->IsObjectOf(&PyType_Type)
+                               ? context.inputs
+                                     .Read(Kind::kIsInstanceOf, context.inputs.AsInput(type),
+                                           context.inputs.AsInput(classes)->input)
+                                     ->object
+                               : nullptr;
+  if (answer == nullptr) core::BailOutOn({Reason::kFunctionOfValue, "issubclass"}, type);
+  return answer == Py_None;
+}
+
 }  // namespace
 
 bool HasUserClass(const AbstractValue* value) {
@@ -97,6 +114,21 @@ bool IsInstance(Context& context, const AbstractValue* value, const AbstractValu
     if (answer != nullptr) return answer == Py_None;
   }
   core::BailOut({Reason::kIsinstanceOfPair, Describe(value), Describe(classes)});
+}
+
+const AbstractValue* AsContainer(Context& context, const AbstractValue* value, PyObject* method) {
+  if (!HasUserClass(value) || !value->is_real() || !context.policy.can_use_real_objects ||
+      context.policy.needs_virtual_objects)
+    return value;
+  for (PyTypeObject* type : {&PyList_Type, &PyDict_Type}) {
+    if (PyType_IsSubtype(TypeOf(value), type) == 0 || !InheritsFrom(context, value, type, method))
+      continue;
+    AbstractValue container = *context.objects.Materialize(value);
+    container.type = type;
+    container.class_input = nullptr;
+    return context.values.Make(std::move(container));
+  }
+  return value;
 }
 
 const AbstractValue* AsBuiltIn(Context& context, const AbstractValue* value, PyObject* method) {
@@ -180,6 +212,10 @@ void AddClassFunctions(FunctionTable& table) {
   table.Add("builtins", "isinstance", [](Context& context, const Call& call) {
     const auto [object, classes] = call.Bind(2, {"/object", "/classes"});
     return context.values.Bool(IsInstance(context, object, classes));
+  });
+  table.Add("builtins", "issubclass", [](Context& context, const Call& call) {
+    const auto [type, classes] = call.Bind(2, {"/cls", "/classes"});
+    return context.values.Bool(IsSubclass(context, type, classes));
   });
   table.Add("builtins", "type", [](Context& context, const Call& call) {
     const auto [object] = call.Bind(1, {"/object"});

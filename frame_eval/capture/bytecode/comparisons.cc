@@ -227,6 +227,8 @@ Value* AreEqual(Context& context, const AbstractValue* left, const AbstractValue
 
 Value* Contains(Context& context, const AbstractValue* container, const AbstractValue* item) {
   ir::Builder& builder = context.builder;
+  if (HasUserClass(container) && PyType_FastSubclass(TypeOf(container), Py_TPFLAGS_DICT_SUBCLASS))
+    container = AsContainer(context, container, Name<"__contains__">());
   if (const std::optional<AbstractValues> items = UnrolledItems(context, container)) {
     Value* found = builder.Bool(false);
     for (const AbstractValue* candidate : *items) {
@@ -246,7 +248,8 @@ Value* Contains(Context& context, const AbstractValue* container, const Abstract
   RequireNeed(context, Need::kContainer, container, "`in` on");
   PlainCall test = PlainCall::Of(
       "operator", "contains",
-      is_hashed ? Needs(Need::kContainer, Need::kKey) : Needs(Need::kSearched, Need::kKey),
+      is_hashed ? Needs(IsDict(container) ? Need::kStorage : Need::kContainer, Need::kKey)
+                : Needs(Need::kSearched, Need::kKey),
       {container, item});
   test.call.name = "in";
   test.searches_items = std::ranges::count(std::array{&PyList_Type, &PyTuple_Type,

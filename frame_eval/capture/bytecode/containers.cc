@@ -49,6 +49,7 @@ const AbstractValue* PlainIndex(Context& context, const AbstractValue* key) {
 
 const AbstractValue* GetItem(Context& context, const AbstractValue* container,
                              const AbstractValue* key) {
+  container = AsContainer(context, container, Name<"__getitem__">());
   if (const AbstractValue* field = Field(context, container, key)) return field;
   if (IsFlatElement(container, key))
     return numpy::GetItem(context, numpy::FlatView(context, container), key);
@@ -77,6 +78,8 @@ const AbstractValue* GetItem(Context& context, const AbstractValue* container,
 
 void SetItem(Context& context, const AbstractValue* container, const AbstractValue* key,
              const AbstractValue* value) {
+  // A store into a slice would look at the list's items first, perhaps through its own methods.
+  if (key->form != Form::kSlice) container = AsContainer(context, container, Name<"__setitem__">());
   if (const AbstractValue* field = Field(context, container, key))
     return SetItem(context, field, context.values.Constant(Py_Ellipsis), value);
   if (IsFlatElement(container, key) && value->is_scalar())
@@ -107,6 +110,7 @@ void DeleteItem(Context& context, const AbstractValue* container, const Abstract
 
 ir::Value* Length(Context& context, const AbstractValue* container) {
   ir::Builder& builder = context.builder;
+  container = AsContainer(context, container, Name<"__len__">());
   if (container->is_numeric()) {
     if (container->rank() == 0) core::BailOut(Reason::kScalarHasNoLength);
     return container->shape()[0];

@@ -41,6 +41,11 @@ class ObjectsInFrames {
 
  private:
   void Add(const AbstractValue* value) {
+    // An input that is used by its address is still that input.
+    if (value->form == Form::kObject && value->prediction != nullptr &&
+        value->prediction->form == Form::kInput &&
+        value->ir_value->region == context_.builder.graph().body())
+      value = value->prediction;
     if (value->is_numeric() || (!value->items.empty() && !seen_.insert(value).second)) return;
     if (value->form == Form::kInput
             ? inputs_.insert(value->input).second

@@ -2,8 +2,9 @@
 //
 // For a built-in, each `yield` becomes a step of its `Consumer`. For a loop, each `yield` returns
 // from the frame, and the suspended generator is an abstract value until the next item is wanted.
-// The frame runs in a transaction (see core/deopt_points.h). Lazy built-ins such as `map` are
-// inlined too, as generators of the prelude.
+// The frame runs in a transaction (see core/deopt_points.h). If a loop's generator has effects or
+// exits, it is resumable instead: an exit inside it makes a real generator that goes on from there.
+// Lazy built-ins such as `map` are inlined too, as generators of the prelude.
 //
 // The first item of a virtual generator is its "maker": the callable that an exit calls on the
 // other items to make the real object.
@@ -114,14 +115,20 @@ const AbstractValue* Restarted(Context& context, const AbstractValue* generator)
 // Returns the innermost frame as a virtual generator that is suspended at its present `yield`.
 const AbstractValue* Suspended(Context& context) {
   const core::Frame& frame = context.path.frame();
-  if (IsInTry(*frame.profile, frame.position)) core::BailOut(Reason::kYieldInsideTry);
+  if (IsInTry(*frame.profile, frame.position)) {
+    // A resumable generator would have to be made real for each item.
+    const size_t depth = context.path.state().frame_state.frames.size();
+    if (frame.can_be_real())
+      context.deopt_points.BailOutInFrame(depth - 2, {Reason::kYieldInsideTry});
+    core::BailOut(Reason::kYieldInsideTry);
+  }
   AbstractValue generator = {.form = Form::kGenerator,
                              .items = {frame.function},
                              .cell = frame.position + 1,
                              .suspended = &frame.bytecode()};
   for (int slot = 0; slot < std::ssize(frame.slots); ++slot) {
-    const bool is_live =
-        slot >= frame.local_count() || frame.bytecode().IsLive(frame.position, slot);
+    const bool is_live = slot >= frame.local_count() || context.locals.MayBeRead(frame, slot) ||
+                         (frame.can_be_real() && core::HoldsObject(frame.slots[slot]));
     generator.items.push_back(is_live ? frame.slots[slot] : context.values.Empty());
   }
   return context.values.Make(std::move(generator));
@@ -170,9 +177,8 @@ core::Frame FrameOf(Context& context, const AbstractValue* generator) {
   return {&context.find_profile(generator->suspended->code()), function, generator->cell, rest};
 }
 
-void Enter(Context& context, const AbstractValue* generator, const AbstractValue* total,
+void Enter(Context& context, core::Frame frame, const AbstractValue* total,
            core::Consumer consumer) {
-  core::Frame frame = FrameOf(context, generator);
   frame.consumer = std::make_shared<core::Consumer>(std::move(consumer));
   context.deopt_points.BeginTransaction();
   context.path.Push(total);
@@ -249,7 +255,8 @@ const AbstractValue* Consume(Context& context, const AbstractValue* iterable,
                              const AbstractValue* total, core::Consumer consumer,
                              const AbstractValue* key) {
   context.deopt_points.PrepareForTransaction();
-  if (iterable->form == Form::kGenerator) iterable = GetIterator(context, iterable);
+  if (iterable->form == Form::kGenerator || GeneratorMethodOf(context, iterable) != nullptr)
+    iterable = GetIterator(context, iterable);
   const bool is_generator = iterable->form == Form::kGenerator;
   if (key != nullptr) {
     iterable = context.values.Compound(Form::kGenerator,
@@ -259,7 +266,7 @@ const AbstractValue* Consume(Context& context, const AbstractValue* iterable,
     iterable = context.values.Compound(
         Form::kGenerator, {FromPrelude(context, "each"), GetIterator(context, iterable)});
   }
-  Enter(context, iterable, total, std::move(consumer));
+  Enter(context, FrameOf(context, iterable), total, std::move(consumer));
   return nullptr;
 }
 
@@ -288,8 +295,15 @@ void AskForItem(Context& context, const AbstractValue* generator) {
       generator->items[0]->form == Form::kConstant)
     core::BailOut(Reason::kResultOfYieldFromBuiltInIterator);
   context.deopt_points.PrepareForTransaction();
-  Enter(context, GetIterator(context, generator), context.values.Empty(), {});
-  context.path.frame().use = ResultUse::kNextItem;
+  core::Frame frame = FrameOf(context, GetIterator(context, generator));
+  frame.use = ResultUse::kNextItem;
+  const Instruction& head = context.path.frame().instruction();
+  if (!context.hints.resumable.contains(frame.profile) ||
+      context.path.state().transaction != nullptr || !context.policy.can_use_real_objects ||
+      head.is_yield_from())
+    return Enter(context, std::move(frame), context.values.Empty(), {});
+  context.path.Peek(head.argument) = context.values.Empty();
+  context.path.state().frame_state.frames.push_back(std::move(frame));
 }
 
 const AbstractValue* TakeIteratorApart(Context& context, const AbstractValue* input) {
@@ -333,11 +347,14 @@ const AbstractValue* TakeIteratorApart(Context& context, const AbstractValue* in
 
 void Yield(Context& context) {
   core::Frame& frame = context.path.frame();
+  if (context.path.state().frame_state.frames.size() == 1) core::BailOut(Reason::kYield);
   const AbstractValue* item = core::PopToStore(context);
   if (frame.use == ResultUse::kNextItem) {
     const core::Frame& caller = context.path.state().frame_state.frames.end()[-2];
     const AbstractValue* rest =
-        Restarted(context, caller.slots.end()[-1 - caller.instruction().argument]);
+        frame.can_be_real()
+            ? nullptr
+            : Restarted(context, caller.slots.end()[-1 - caller.instruction().argument]);
     frame.slots = {rest != nullptr ? rest : Suspended(context), item};
     frame.position = core::kReturned;
     return;

@@ -35,14 +35,12 @@ int FindCatcher(const std::vector<Frame>& frames) {
   };
   // An inlined generator would need a state of its own for the exception that is being handled.
   if (std::ranges::any_of(frames | std::views::drop(1), is_generator)) return GenericForm::kNoFrame;
-  const Opcode opcode = frames.back().instruction().opcode;
-  if (opcode == Opcode::kPushException || opcode == Opcode::kPopException ||
-      opcode == Opcode::kMatchException)
-    return GenericForm::kNoFrame;  // These never raise.
   for (int depth = static_cast<int>(frames.size()) - 1; depth >= 0; --depth) {
     const int handler = frames[depth].instruction().handler;
     if (handler != kNoPosition)
       return handler > frames[depth].position ? depth : GenericForm::kNoFrame;
+    // The caller's loop would take a `StopIteration` for its end.
+    if (frames[depth].use == ResultUse::kItemOfIterator) break;
   }
   return GenericForm::kNoFrame;
 }
@@ -149,11 +147,13 @@ void ExposeFrames(Context& context, const cpython::StackUse& use) {
 ir::Values Emit(Context& context, const core::Bailout& bailout, GenericForm form,
                 int result_count) {
   const core::FrameState frame_state = context.path.LatestFrameState();
-  for (const Frame& frame : frame_state.frames) form.code.push_back(&frame.bytecode());
+  for (const Frame& any : frame_state.frames) form.code.push_back(&any.bytecode());
   core::PlannedSnapshot planned = core::PlanSnapshot(frame_state, context.heap.variables, nullptr);
   ir::Node* node =
       context.builder.Append(ir::Op::kHost, {planned.values.begin(), planned.values.end()});
-  form.is_graph_break = bailout.kind == ir::ExitKind::kUnsupported;
+  const Frame& frame = frame_state.frames.back();
+  form.is_graph_break =
+      bailout.kind == ir::ExitKind::kUnsupported && !frame.bytecode().AlwaysRaises(frame.position);
   node->exit = context.graph.NewExit(
       {bailout.cause, form.is_graph_break ? bailout.kind : ir::ExitKind::kStep},
       context.graph.NewSnapshot(frame_state));
@@ -188,6 +188,16 @@ void DropAfterJump(Context& context, State& state, int count, int next) {
   state.jumped_back = jumps_back;
 }
 
+// The exception takes the frames inside the catcher's with it, and the top of that one's stack.
+void CheckDropsOfUnwinding(Context& context, State state, int catcher,
+                           const AbstractValues& raised) {
+  EmitBetweenInstructions(context, state, [&](core::FrameState& frame_state) {
+    frame_state.frames.resize(catcher + 1);
+    Unwind(frame_state.frames.back(), raised);
+    context.deopt_points.NoteWrite();
+  });
+}
+
 States RunGenerically(Context& context, const core::Bailout& bailout) {
   const Frame frame = context.path.frame();
   const Instruction& instruction = frame.instruction();
@@ -219,6 +229,7 @@ States RunGenerically(Context& context, const core::Bailout& bailout) {
     states.push_back(AlwaysRaises(instruction) ? state : context.path.SplitOff(state, [&] {
       return has_outcome(GenericForm::kRaises);
     }));
+    CheckDropsOfUnwinding(context, states.back(), catcher, raised);
     Unwind(states.back().frame(), raised);
     if (AlwaysRaises(instruction)) return states;
   }

@@ -105,10 +105,21 @@ void RefuseLibrary(Context& context, const AbstractValue* function, PyCodeObject
   if (!context.find_profile(code).is_library) return;
   const std::string name = ToString(code->co_qualname);
   if (name == "errstate.__init__") return;
-  // NumPy's error state must stay the same throughout a region.
+  // The NPU cannot make the call, so its region ends here.
   if (name == "errstate.__enter__" || name == "errstate.__exit__")
     core::BailOut(Reason::kErrstateBeginsOrEnds);
   core::BailOut({Reason::kUnsupportedCallee, Describe(function)});
+}
+
+// Captures the `__enter__` or the `__exit__` of `np.errstate`.
+const AbstractValue* ChangeErrorState(Context& context, const AbstractValue* method,
+                                      const Call& call) {
+  NoteCall(context);
+  return context.objects.CallLibrary({.kind = Operation::Kind::kLibraryCall,
+                                      .object = PyRef::Borrow(context.inputs.Pin(method)),
+                                      .name = "np.errstate",
+                                      .changes_error_state = true},
+                                     call.positional, context.values.None(), /*writes=*/true);
 }
 
 // Stops the inlining of a function that would make the region too slow to capture or to compile.
@@ -158,10 +169,13 @@ core::Frame NewFrame(Context& context, const AbstractValue* function, const Call
 const AbstractValue* CallFunction(Context& context, const AbstractValue* function,
                                   const Call& call) {
   PyCodeObject* code = CodeOf(context, function);
-  // A package or a gradient cannot end its region at `np.errstate`, so it ignores the statement.
-  if (context.policy.needs_virtual_objects && context.find_profile(code).is_library &&
-      ToString(code->co_qualname).starts_with("errstate.__e"))
-    return context.values.None();
+  if (context.find_profile(code).is_library &&
+      ToString(code->co_qualname).starts_with("errstate.__e")) {
+    // A package or a gradient reports no arithmetic errors, so it ignores the statement.
+    if (context.policy.needs_virtual_objects) return context.values.None();
+    if (context.policy.can_use_real_objects && call.keywords.empty() && !call.needs_frame)
+      return ChangeErrorState(context, function, call);
+  }
   if (!call.is_decorated) RefuseLibrary(context, function, code);
   if ((code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0)
     return MakeGenerator(context, function, call);

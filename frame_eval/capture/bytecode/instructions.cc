@@ -24,19 +24,34 @@ FunctionTable* MakeKnownFunctions() {
   return table;
 }
 
-// Pushes the next item of a loop. At the end, it pops the iterator's slots and returns false.
-bool Advance(Context& context, const Instruction& head) {
+// Pushes the next item of a loop. At the end, it pops the iterator's slots. Returns whether the
+// loop has ended, or nothing if a frame has been pushed.
+std::optional<bool> Advance(Context& context, const Instruction& head) {
   const int slots = head.argument;
   const AbstractValue* iterator = core::Resolve(context, context.path.Peek(slots));
+  if (!head.is_yield_from() && HasUserClass(iterator) && MayReleaseIterator(context) &&
+      CallSpecial(context, Name<"__next__">(), {iterator}, ResultUse::kItemOfIterator))
+    return std::nullopt;
   const AbstractValue* item = Next(context, iterator);
   if (item == nullptr) {
     context.path.frame().slots.resize(context.path.frame().slots.size() - slots);
     if (head.is_yield_from()) context.path.Push(context.values.None());
-    return false;
+    return true;
   }
   context.path.Peek(slots) = iterator;
   context.path.Push(item);
-  return true;
+  return false;
+}
+
+const AbstractValue* EvaluateIterator(Context& context) {
+  const AbstractValue* iterable = core::PopIterable(context);
+  if (!HasUserClass(iterable) || IsClass(iterable) ||
+      GeneratorMethodOf(context, iterable) != nullptr ||
+      !IsPythonFunction(LookUpInClass(context, iterable, Name<"__iter__">())))
+    return GetIterator(context, iterable);
+  context.path.Push(iterable);
+  CallSpecial(context, Name<"__iter__">(), {iterable}, ResultUse::kIterator);
+  return nullptr;
 }
 
 // Pops an operand of `is`, for which the class of a real object need not be known.
@@ -75,7 +90,7 @@ std::optional<bool> Jumps(Context& context, const Instruction& instruction) {
   switch (instruction.opcode) {
     case Opcode::kForNext:
       if (context.path.Peek(instruction.argument)->form != Form::kGenerator)
-        return !Advance(context, instruction);
+        return Advance(context, instruction);
       AskForItem(context, context.path.Peek(instruction.argument));
       return std::nullopt;
     case Opcode::kJumpIfTruth: {
@@ -231,7 +246,7 @@ const AbstractValue* Evaluate(Context& context, const Instruction& instruction) 
     case Opcode::kGetItem:
       return EvaluateItem(context);
     case Opcode::kGetIterator:
-      return GetIterator(context, core::PopIterable(context));
+      return EvaluateIterator(context);
     case Opcode::kCall:
       return CallWithStack(context, instruction);
     case Opcode::kCallUnpacked:
@@ -244,21 +259,15 @@ const AbstractValue* Evaluate(Context& context, const Instruction& instruction) 
                       pair[0]);
     }
     case Opcode::kStartGenerator:
-      if (context.path.frame().consumer == nullptr) core::BailOut(Reason::kGeneratorOrCoroutine);
+      if (context.path.frame().consumer == nullptr &&
+          context.path.frame().use != ResultUse::kNextItem)
+        core::BailOut(Reason::kGeneratorOrCoroutine);
       return context.values.None();
     case Opcode::kGetLength:
     case Opcode::kHasTypeFlag:
     case Opcode::kMatchKeys:
     case Opcode::kMatchClass:
       return MatchPattern(context, instruction);
-    case Opcode::kRaise:
-    case Opcode::kReraise:
-      core::BailOut(Reason::kExceptionRaised);
-    case Opcode::kPushException:
-    case Opcode::kPopException:
-    case Opcode::kMatchException:
-    case Opcode::kExitWithException:
-      core::BailOut(Reason::kExceptionHandled);
     case Opcode::kImport:
       return Import(context, instruction.object);
     case Opcode::kImportFrom:
@@ -275,7 +284,8 @@ const AbstractValue* Evaluate(Context& context, const Instruction& instruction) 
   }
 }
 
-// Captures any instruction but a jump, a return or a yield. Returns false if it has pushed a frame.
+// Captures any instruction but a jump, a return or a yield. Returns false if it has pushed or
+// ended a frame.
 bool Perform(Context& context, const Instruction& instruction) {
   AbstractValues& slots = context.path.frame().slots;
   switch (instruction.opcode) {
@@ -318,6 +328,16 @@ bool Perform(Context& context, const Instruction& instruction) {
       break;
     case Opcode::kSwap:
       std::swap(context.path.Peek(1), context.path.Peek(instruction.argument));
+      break;
+    case Opcode::kRaise:
+    case Opcode::kReraise:
+      Raise(context, instruction);
+      return false;
+    case Opcode::kPushException:
+    case Opcode::kPopException:
+    case Opcode::kMatchException:
+    case Opcode::kExitWithException:
+      StepHandler(context, instruction);
       break;
     case Opcode::kSetItem:
       return PerformSetItem(context);

@@ -52,6 +52,12 @@ core::States RunGenericallyOrExit(Context& context, const core::Bailout& bailout
 // Whether an earlier attempt has found a generic form in the loop at whose head the frame is.
 bool HasGenericForms(const Context& context, const core::Frame& frame);
 
+// bytecode/handlers.cc
+
+void Raise(Context& context, const Instruction& instruction);
+// Captures the opcodes from `kPushException` to `kExitWithException`.
+void StepHandler(Context& context, const Instruction& instruction);
+
 // bytecode/drops.cc
 
 // Called after each instruction. Checks each object that the frames have given up, if unknown code
@@ -96,6 +102,8 @@ void CheckReleases(Context& context);
 // The same check, before a deferred assignment and before the outermost frame returns.
 void CheckReleaseOfVariable(Context& context, const Source& variable);
 void CheckReleaseOfFrame(Context& context);
+// Whether the loop at whose head the frame is may end inside a call, where nothing checks that.
+bool MayReleaseIterator(Context& context);
 
 // bytecode/attributes.cc
 
@@ -121,6 +129,9 @@ const AbstractValue* LookUpInClass(Context& context, const AbstractValue* value,
 bool InheritsFrom(Context& context, const AbstractValue* value, PyTypeObject* type, PyObject* name);
 bool HasTrait(Context& context, const AbstractValue* value, Trait trait, PyObject* name = nullptr);
 bool IsInstance(Context& context, const AbstractValue* value, const AbstractValue* classes);
+// Gives an instance of a subclass of `list` or `dict` as an object of that type, for one use of
+// `method`, provided that its class inherits the method. Returns any other value unchanged.
+const AbstractValue* AsContainer(Context& context, const AbstractValue* value, PyObject* method);
 // Converts an instance of a subclass of `int` or `str`, such as an enum's member, to that type,
 // provided that its class inherits `method` from the type. Returns any other value unchanged.
 const AbstractValue* AsBuiltIn(Context& context, const AbstractValue* value, PyObject* method);
@@ -265,6 +276,8 @@ const AbstractValue* MatchPattern(Context& context, const Instruction& instructi
 
 void AddIterators(FunctionTable& table);
 const AbstractValue* GetIterator(Context& context, const AbstractValue* iterable);
+// Returns the `__iter__` of the value's class if that is a generator function, and otherwise null.
+const AbstractValue* GeneratorMethodOf(Context& context, const AbstractValue* value);
 // Returns the next item and updates the iterator, or returns null on the path where it has ended.
 const AbstractValue* Next(Context& context, const AbstractValue*& iterator);
 // Whether a loop with this iterator is unrolled, which lets its items differ in type.

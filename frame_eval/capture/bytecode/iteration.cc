@@ -159,7 +159,8 @@ const AbstractValue* OverContainer(Context& context, const AbstractValue* contai
   // The iterator's exact type does not matter. Any type that passes `IsPlainIterator` will do.
   const AbstractValue* prediction =
       context.objects.predictor.Like(&PySetIter_Type, context.objects.predictor.Item(container));
-  return PlainCall::Of("builtins", maker, Need::kContainer, {container})
+  return PlainCall::Of("builtins", maker, IsDict(container) ? Need::kStorage : Need::kContainer,
+                       {container})
       .Create(context, prediction);
 }
 
@@ -280,7 +281,19 @@ void AddIterators(FunctionTable& table) {
   });
 }
 
+const AbstractValue* GeneratorMethodOf(Context& context, const AbstractValue* value) {
+  if (!HasUserClass(value) || IsClass(value)) return nullptr;
+  const AbstractValue* method = LookUpInClass(context, value, Name<"__iter__">());
+  if (!method->IsObjectOf(&PyFunction_Type)) return nullptr;
+  const PyObject* code = context.inputs.Read(Source::Kind::kCode, method)->object;
+  return code != nullptr && MakesGenerator(reinterpret_cast<const PyCodeObject*>(code)) ? method
+                                                                                        : nullptr;
+}
+
 const AbstractValue* GetIterator(Context& context, const AbstractValue* iterable) {
+  if (const AbstractValue* method = GeneratorMethodOf(context, iterable))
+    return Invoke(context, method, {.positional = {iterable}});
+  iterable = AsContainer(context, iterable, Name<"__iter__">());
   if (const AbstractValue* iterator = OverNumpyIterable(context, iterable)) return iterator;
   if (iterable->is_iterator() || objects::IsPlainIterator(TypeOf(iterable))) return iterable;
   if (const AbstractValue* members = Members(context, iterable)) iterable = members;

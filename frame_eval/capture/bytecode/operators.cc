@@ -156,6 +156,24 @@ const AbstractValue* ApplyToObjects(Context& context, Operator op, const Abstrac
                                       predictor.Value(operands[1])));
 }
 
+bool IsAnyNumber(const AbstractValue* value) {
+  return value->is_python_scalar() || TypeOf(value) == &PyLong_Type;
+}
+
+// In hot code, an operation whose operand or result needs more than 64 bits is done on real ints.
+const AbstractValue* ApplyToAnyInts(Context& context, Operator op, const AbstractValues& operands) {
+  try {
+    if (std::ranges::all_of(operands, &AbstractValue::is_python_scalar))
+      return ApplyToNumbers(context, op, operands);
+    core::BailOut(Reason::kIntOverflow);
+  } catch (const core::Bailout& bailout) {
+    if (bailout.cause.reason != Reason::kIntOverflow || !context.deopt.IsGenericIf(kRuns)) throw;
+  }
+  const PlainCall call = CallOf(op, false, Need::kAtom, operands);
+  return cpython::IsComparison(op) ? context.values.Python(call.Test(context))
+                                   : call.Load(context, nullptr);
+}
+
 }  // namespace
 
 const AbstractValue* ApplyOperator(Context& context, Operator op, const AbstractValues& given,
@@ -171,8 +189,8 @@ const AbstractValue* ApplyOperator(Context& context, Operator op, const Abstract
       operands[1] = AsBuiltIn(context, operands[1], cpython::ReflectedMethodOf(op));
   }
   const AbstractValue* result = ApplyToComplex(context, op, operands);
-  if (result == nullptr && std::ranges::all_of(operands, &AbstractValue::is_python_scalar))
-    result = ApplyToNumbers(context, op, operands);
+  if (result == nullptr && std::ranges::all_of(operands, IsAnyNumber))
+    result = ApplyToAnyInts(context, op, operands);
   const bool formats = op == Operator::kRemainder && TypeOf(operands[0]) == &PyUnicode_Type;
   if (result == nullptr && !formats && std::ranges::any_of(operands, IsNumpy))
     result = numpy::ApplyOperator(context, op, operands, in_place);

@@ -64,6 +64,14 @@ void CheckReleases(Context& context) {
   }
 }
 
+bool MayReleaseIterator(Context& context) {
+  const core::Frame& frame = context.path.frame();
+  const int slot = static_cast<int>(frame.slots.size()) - frame.instruction().argument;
+  return context.path.state().frame_state.frames.size() > 1 || !context.policy.has_python_frame ||
+         slot >= std::ssize(context.entry.arguments) ||
+         context.inputs.TryToReleaseSlot({.slot = slot, .is_in_loop = true});
+}
+
 void CheckReleaseOfVariable(Context& context, const Source& variable) {
   if (!context.policy.needs_virtual_objects &&
       !context.inputs.TryToReleaseVariable(variable, context.path.state().frame_state.IsInLoop()))

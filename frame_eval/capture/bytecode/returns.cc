@@ -17,7 +17,7 @@ const AbstractValue* RequireLength(Context& context, const AbstractValue* result
 
 // Checks and converts a result as `use` says, and returns the values that the caller is to push.
 AbstractValues Use(Context& context, ResultUse use, const AbstractValue* result) {
-  if (use == ResultUse::kPush) return {result};
+  if (use == ResultUse::kPush || use == ResultUse::kItemOfIterator) return {result};
   if (use == ResultUse::kDrop) return {};
   result = core::Resolve(context, result);
   switch (use) {
@@ -32,6 +32,12 @@ AbstractValues Use(Context& context, ResultUse use, const AbstractValue* result)
       ir::Value* truth = Truth(context, result);
       return {context.values.Python(negated ? context.builder.Not(truth) : truth)};
     }
+    case ResultUse::kIterator:
+      if (!result->is_iterator() &&
+          (TypeOf(result) == nullptr ||
+           LookUpInClass(context, result, Name<"__next__">())->form == Form::kEmpty))
+        core::BailOut(Reason::kIterReturnsNoIterator);
+      return {result};
     case ResultUse::kTruth:
       if (TypeOf(result) != &PyBool_Type) core::BailOut(Reason::kBoolReturnsNoBool);
       return {result};
@@ -87,11 +93,11 @@ void Return(Context& context) {
     asker->split(context, result);
   if (frame.differentiation != nullptr) {
     frame.slots = frame.differentiation->split(context, result);
-  } else if (frame.consumer == nullptr) {
-    frame.slots = Use(context, frame.use, result);
   } else if (frame.use == ResultUse::kNextItem) {
     frame.slots =
         frames.end()[-2].instruction().is_yield_from() ? AbstractValues{result} : AbstractValues{};
+  } else if (frame.consumer == nullptr) {
+    frame.slots = Use(context, frame.use, result);
   } else {
     frame.slots = {
         frame.consumer->finish(context, core::Resolve(context, frames.end()[-2].slots.back()))};
@@ -114,7 +120,8 @@ void ResumeCaller(core::State& state) {
   if (callee.has_raised) return Unwind(state.frame(), callee.slots);
   AbstractValues& stack = state.frame().slots;
   stack.resize(stack.size() - (callee.consumer != nullptr ? 1 : KeptOperands(callee.use)));
-  if (callee.use == ResultUse::kNextItem) {
+  if (callee.use == ResultUse::kNextItem ||
+      (callee.use == ResultUse::kItemOfIterator && callee.slots.empty())) {
     ResumeLoop(state.frame(), callee.slots);
   } else {
     stack.insert(stack.end(), callee.slots.begin(), callee.slots.end());

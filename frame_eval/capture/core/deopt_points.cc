@@ -141,6 +141,10 @@ void DeoptPoints::BailOutOfTransaction(const Cause& cause) {
   if (before.IsInGradient()) RefuseGradient(Reason::kEffectInGradient);
   const auto generator = std::ranges::find_if(
       before.frames, [](const Frame& frame) { return frame.consumer != nullptr; });
+  if (generator->use == ResultUse::kNextItem && generator->profile->bytecode.CanBeResumed() &&
+      !generator->profile->is_prelude && !generator->profile->is_library &&
+      hints_.resumable.insert(generator->profile).second)
+    throw Restart{};
   BailOutInFrame(generator - before.frames.begin() - 1, {InsideGenerator(cause)});
 }
 

@@ -8,6 +8,7 @@
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/feedback/observations.h"
 #include "frame_eval/hook/fresh_frame.h"
+#include "frame_eval/objects/operations/lookups.h"
 #include "frame_eval/objects/operations/packed_sequences.h"
 #include "frame_eval/objects/operations/plain.h"
 
@@ -15,13 +16,35 @@ namespace stillframe::capture::core {
 namespace {
 
 // In the order of `Operation::Kind`.
-constexpr std::array kNames = {
-    "take",         "test",         "is_true_instance", "are_same",      "length",
-    "get_element",  "set_element",  "append",           "get_entry",     "set_entry",
-    "get_variable", "set_variable", "lacks_attribute",  "hide",          "reveal",
-    "next",         "call",         "get_substring",    "append_string", "require_data",
-    "library_call", "check_call",   "call_function",    "generic",       "drop",
-    "forced_deopt"};
+constexpr std::array kNames = {"take",
+                               "test",
+                               "is_true_instance",
+                               "are_same",
+                               "length",
+                               "get_element",
+                               "set_element",
+                               "append",
+                               "get_entry",
+                               "set_entry",
+                               "get_variable",
+                               "set_variable",
+                               "lacks_attribute",
+                               "hide",
+                               "reveal",
+                               "next",
+                               "call",
+                               "get_substring",
+                               "append_string",
+                               "require_data",
+                               "library_call",
+                               "check_call",
+                               "call_function",
+                               "begin_handler",
+                               "end_handler",
+                               "match_exception",
+                               "generic",
+                               "drop",
+                               "forced_deopt"};
 
 ir::HostRole RoleOf(const Operation& operation) {
   using enum Operation::Kind;
@@ -363,6 +386,10 @@ const FeedbackSlot* RealObjects::ObservedResults(const Operation& operation,
   if (instruction.opcode == cpython::Opcode::kGetItem)
     return at_depth(operation.kind == kGetElement || operation.kind == kGetEntry);
   if (operation.kind == kLibraryCall) return at_depth(instruction.opcode == cpython::Opcode::kCall);
+  if (operation.kind == kCall)
+    return at_depth((instruction.opcode == cpython::Opcode::kOperator &&
+                     operation.needs[0] == objects::Need::kAtom) ||
+                    operation.object.get() == objects::StoredAttributeFunction());
   if (operation.kind != kGetElement) return nullptr;
   if (instruction.opcode == cpython::Opcode::kUnpack)
     return at_depth(operands[1]->ir_value->is_constant(), operands[1]->ir_value->bits + 1);

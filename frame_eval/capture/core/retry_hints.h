@@ -49,6 +49,8 @@ struct LastingHints {
   std::set<std::pair<const CodeProfile*, int>> generic_places;
   // Functions that have generic forms, and so need real frames and cannot be called directly.
   std::set<const CodeProfile*> with_real_frames;
+  // Generators that have effects or exits between their items, and so run in no transaction.
+  std::set<const CodeProfile*> resumable;
   // Functions whose cells unknown code may see, so that those cannot be virtual.
   std::set<const CodeProfile*> with_real_cells;
 };

@@ -23,10 +23,12 @@ bool ExposedObjects::HasChanged() const {
 }
 
 bool ExposedObjects::Move(const PyObject* object, KeptObjects& kept) {
-  for (Entry& entry : entries_) {
-    if (entry.object.get() == object) kept.push_back(std::move(entry.object));
-  }
-  return std::erase_if(entries_, [](const Entry& entry) { return !entry.object; }) != 0;
+  const auto found =
+      std::ranges::find(entries_, object, [](const Entry& entry) { return entry.object.get(); });
+  if (found == entries_.end()) return false;
+  kept.push_back(std::move(found->object));
+  entries_.erase(found);
+  return true;
 }
 
 void ExposedObjects::MoveAll(KeptObjects& kept) {

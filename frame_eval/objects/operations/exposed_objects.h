@@ -24,7 +24,7 @@ class ExposedObjects {
   // Whether an object has changed in a way that compiled code relies on: its class, or the memory,
   // shape, flags or weak references of an array.
   bool HasChanged() const;
-  // Moves each reference to the object to `kept`, and returns whether there was any.
+  // Moves one reference to the object to `kept`, and returns whether there was any.
   bool Move(const PyObject* object, KeptObjects& kept);
   void MoveAll(KeptObjects& kept);
   void Clear() { entries_.clear(); }

@@ -101,7 +101,7 @@ int64_t ObjectRuntime::CallLibrary(const Operation& operation, int64_t* slots) {
   }
   if (!result && !operation.is_repeated) exception = TakeException();
   if (result && !operation.is_repeated && kept_bytes_ > tuning::kMostKeptBytesWithoutPoll) {
-    keeps_too_much = true;
+    needs_new_run = true;
     unexpected = std::move(result);
     return kFailed;
   }

@@ -15,6 +15,7 @@ enum class Need : uint8_t {
   kPrintable,  // It is formatted as text, together with all that it holds.
   kAtom,       // A Python number, a string or `None`.
   kContainer,  // A built-in container, whose items are only passed on.
+  kStorage,    // A dict, or an instance of a subclass, of which only the stored entries are read.
   kEntries,    // A dict, or a built-in container of pairs that start with a key.
   kRows,       // A list or a tuple of lists and tuples.
   kSequence,   // A list or a tuple, whose items are only passed on.

@@ -265,7 +265,7 @@ int64_t ObjectRuntime::OnPackedElement(const Operation& operation, PyObject* seq
 }
 
 int64_t ObjectRuntime::OnEntry(const Operation& operation, PyObject* dict, int64_t* slots) {
-  const bool has_default = !PyDict_CheckExact(dict);
+  const bool has_default = Py_IS_TYPE(dict, DefaultDictType());
   const bool sets = operation.kind == Kind::kSetEntry;
   const auto permits = [this](PyObject* container, bool changes) {
     return Permits(container, changes);
@@ -482,18 +482,17 @@ int64_t ObjectRuntime::OnReal(const Operation& operation, int64_t* slots) {
       return second != nullptr ? 0 : Fail();
     }
     case Kind::kLength:
-      if (PyList_CheckExact(first) || PyTuple_Check(first)) {
+      if (PyList_Check(first) || PyTuple_Check(first)) {
         slots[0] = Py_SIZE(first);
         return 0;
       }
       if (PyDict_Check(first) && !Permits(first, false)) return kFailed;
-      slots[0] = PyObject_Length(first);
+      slots[0] = PyDict_Check(first) ? PyDict_GET_SIZE(first) : PyObject_Length(first);
       return slots[0] < 0 ? Fail() : 0;
     case Kind::kGetElement:
     case Kind::kSetElement:
-      return PyList_CheckExact(first) || PyTuple_Check(first)
-                 ? OnElement(operation, first, slots)
-                 : OnPackedElement(operation, first, slots);
+      return PyList_Check(first) || PyTuple_Check(first) ? OnElement(operation, first, slots)
+                                                         : OnPackedElement(operation, first, slots);
     case Kind::kAppend: {
       if (!plan_.hoisted_lists.empty() && !Permits(first, true)) return kFailed;
       PyRef made_item;
@@ -516,6 +515,10 @@ int64_t ObjectRuntime::OnReal(const Operation& operation, int64_t* slots) {
       return GetSubstring(operation, first, slots);
     case Kind::kHide:
       return Hide(operation, first, slots);
+    case Kind::kBeginHandler:
+    case Kind::kEndHandler:
+    case Kind::kMatchException:
+      return OnException(operation, first, slots);
     case Kind::kNext:
       return Next(operation, first, slots);
     default:

@@ -47,8 +47,9 @@ class ObjectRuntime : public runtime::CallContext {
   bool met_hoisted_container = false;
   // The operation would have released the last reference to an object with a finaliser.
   bool meets_finalizer = false;
-  // The region leaves in order to release the results of earlier library calls.
-  bool keeps_too_much = false;
+  // The region leaves after a library call, in order to release the results of earlier ones or
+  // because of NumPy's new error state.
+  bool needs_new_run = false;
   // The exception to raise where the region leaves.
   PyRef exception;
 
@@ -162,6 +163,8 @@ class ObjectRuntime : public runtime::CallContext {
   int64_t Reveal();
   int64_t Next(const Operation& operation, PyObject* iterator, int64_t* slots);
   int64_t Call(const Operation& operation, int64_t* slots);
+  // This is in handlers.cc.
+  int64_t OnException(const Operation& operation, PyObject* first, int64_t* slots);
   // These two are in strings.cc.
   int64_t GetSubstring(const Operation& operation, PyObject* text, int64_t* slots);
   int64_t AppendString(const Operation& operation, int64_t* slots);

@@ -58,7 +58,11 @@ struct Operation {
     // Calls the region's function with the number `function`. Each operand is a bare number or an
     // address.
     kCallFunction,
-    kGeneric,  // Has our interpreter run one instruction; see generic_form.h.
+    // Makes the operand the exception that is being handled, and gives the one before, or `None`.
+    kBeginHandler,
+    kEndHandler,      // Puts that earlier exception back.
+    kMatchException,  // Gives whether the exception is of the class, or of one of the classes.
+    kGeneric,         // Has our interpreter run one instruction; see generic_form.h.
     // Notes that the frames have given up the operand. It fails if unknown code has seen the object
     // and the program may notice its death; see exposed_objects.h.
     kDrop,
@@ -106,9 +110,10 @@ struct Operation {
   bool is_expensive = false;
   // The call is likely to be made again with the same values; see repeated_calls.h.
   bool may_recur = false;
-  bool delivers_summaries = false;  // The function is `summaries.deliver`.
-  bool exposes_bits = false;        // See `ir::HostAttributes`.
-  std::string portable = {};        // The JSON that stands for the call in a package.
+  bool changes_error_state = false;  // The function is a method of `np.errstate`.
+  bool delivers_summaries = false;   // The function is `summaries.deliver`.
+  bool exposes_bits = false;         // See `ir::HostAttributes`.
+  std::string portable = {};         // The JSON that stands for the call in a package.
 
   // The guard on the result; `kAnything` discards the result. If `same_as` or `instance_of` is set,
   // the result must be that input, or have that input as its class.

@@ -292,6 +292,8 @@ bool MeetsNeed(Need need, PyObject* object, Permission permits, std::span<PyObje
       return IsNumberOrText(object);
     case Need::kContainer:
       return IsContainer(object, permits) || ComparesAsTuple(object);
+    case Need::kStorage:
+      return PyDict_Check(object) && permits(object, false);
     case Need::kEntries:
       if (!IsContainer(object, permits)) return false;
       return IsDict(object) || AllItems(object, [&](PyObject* pair) {

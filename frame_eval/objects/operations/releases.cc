@@ -24,6 +24,8 @@ TrialRelease& ObjectRuntime::Trial() {
   if (root_->trial_ != nullptr) return *root_->trial_;
   root_->trial_ = std::make_unique<TrialRelease>();
   TrialRelease& trial = *root_->trial_;
+  // The trial starts afresh after each generic form, so it could search the same objects each time.
+  if (root_->has_exposed_) trial.visits_for_any = tuning::kMostVisitsAfterGenericForm;
   const auto release = [&](PyObject* object) {
     trial.Release(object, [](PyObject*) { return 0; });
   };

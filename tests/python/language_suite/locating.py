@@ -19,7 +19,7 @@ MODULES = [
     "test_patma",
     "test_dataclasses",
     "test_generators",
-    "test_genexps",
+    "test_dictcomps",
     "test_yield_from",
     "test_descr",
     "test_class",
