@@ -215,11 +215,12 @@ PyObject* OptionsOfWrapper(PyObject* /*module*/, PyObject* object) {
 PyObject* Tally(PyObject* /*module*/, PyObject* /*unused*/) {
   const runtime::Tally& tally = runtime::tally;
   return Py_BuildValue(
-      "{slslslslslslslslsk}", "work", tally.work.load(), "tiled_kernels",
+      "{slslslslslslslslslsk}", "work", tally.work.load(), "tiled_kernels",
       tally.tiled_kernels.load(), "parallel_iterations", tally.parallel_iterations.load(),
       "parallel_jobs", tally.parallel_jobs.load(), "pool_hits", tally.pool_hits.load(),
       "shared_calls", tally.shared_calls.load(), "host_operations", tally.host_operations.load(),
-      "escaped_objects", tally.escaped_objects.load(), "pooled_bytes", runtime::PooledBytes());
+      "generic_forms", tally.generic_forms.load(), "escaped_objects", tally.escaped_objects.load(),
+      "pooled_bytes", runtime::PooledBytes());
 }
 
 PyObject* Unwrap(PyObject* /*module*/, PyObject* object) {

@@ -23,6 +23,8 @@ struct Tally {
   std::atomic<int64_t> shared_calls;
   // Operations on Python objects that took no fast path.
   std::atomic<int64_t> host_operations;
+  // Generic forms after which the region went on.
+  std::atomic<int64_t> generic_forms;
   // Unboxed objects that had to be made into real ones.
   std::atomic<int64_t> escaped_objects;
 };

@@ -354,11 +354,14 @@ class Scheduler {
     const bool has_generic_forms = HasGenericForms(context_, entry.frame());
     if (has_generic_forms) context_.heap.first_unexposed = context_.graph.operation_count();
     context_.heap.loops_without_generic_forms += has_generic_forms ? 0 : 1;
+    const std::optional<int> reads_outside = context_.heap.reads_before_loops;
+    context_.heap.reads_before_loops = reads_outside.value_or(context_.inputs.read_count());
     Versions versions;
     States leaving;
     Varying varies = AssignedRoots(entry);
     RunVersion(std::move(entry), std::move(varies), versions, leaving);
     context_.heap.loops_without_generic_forms -= has_generic_forms ? 0 : 1;
+    context_.heap.reads_before_loops = reads_outside;
     iterations_ = iterations_outside;
     return Meet(std::move(leaving), scope);
   }

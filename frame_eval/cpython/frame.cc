@@ -313,6 +313,10 @@ Frame Frame::Push(PyThreadState* thread, PyObject* function, PyCodeObject* code)
   return {thread, raw};
 }
 
+bool Frame::HasBeenSeen() const {
+  return frame_->frame_obj != nullptr || frame_->f_locals != nullptr;
+}
+
 bool Frame::HasIdentity() const {
   const PyFrameObject* object = frame_->frame_obj;
   if (frame_->f_locals != nullptr) return true;

@@ -73,6 +73,8 @@ class Frame {
   static Frame Push(PyThreadState* thread, PyObject* function, PyCodeObject* code);
   void Pop();
   void PopIfStillThere();
+  // Whether any code has asked for the frame or for its locals, and so may have changed those.
+  bool HasBeenSeen() const;
   // Whether the program could tell the frame from a new one with the same locals, because it has a
   // reference to the frame or has stored something in it.
   bool HasIdentity() const;

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "frame_eval/cpython/dict_keys.h"
+
 #undef HAVE_STD_ATOMIC  // C's <stdatomic.h> is not C++; the builtins have the same layout.
 #include <internal/pycore_code.h>
 #if PY_MINOR_VERSION >= 12
@@ -48,28 +50,8 @@ struct Zip {
   int strict;
 };
 
-struct SharedKeys {
-  struct Entry {
-    PyObject* key;
-    PyObject* value;
-  };
-
-  Py_ssize_t references;
-  uint8_t log2_size;
-  uint8_t log2_index_bytes;
-  uint8_t kind;
-  uint32_t version;
-  Py_ssize_t usable;
-  Py_ssize_t entry_count;
-
-  const Entry* entries() const {
-    return reinterpret_cast<const Entry*>(reinterpret_cast<const char*>(this + 1) +
-                                          (size_t{1} << log2_index_bytes));
-  }
-};
-
-const SharedKeys& KeysOf(PyTypeObject* type) {
-  return *reinterpret_cast<SharedKeys*>(reinterpret_cast<PyHeapTypeObject*>(type)->ht_cached_keys);
+const DictKeys& KeysOf(PyTypeObject* type) {
+  return *reinterpret_cast<DictKeys*>(reinterpret_cast<PyHeapTypeObject*>(type)->ht_cached_keys);
 }
 
 // On 3.12 this word has its lowest bit set while it points to inline values and not to a dict.
@@ -84,10 +66,9 @@ PyObject* Resolved(PyObject* global) {
 
 // Guards look up many interned names, which a dict of strings finds by their addresses alone.
 PyObject* LookUpName(PyObject* dict, PyObject* name) {
-  constexpr uint8_t kCombinedStrings = 1;
   constexpr int kBitsPerProbe = 5;
   const auto hash_of = [](PyObject* text) { return reinterpret_cast<PyASCIIObject*>(text)->hash; };
-  const auto& keys = *reinterpret_cast<SharedKeys*>(reinterpret_cast<PyDictObject*>(dict)->ma_keys);
+  const auto& keys = *reinterpret_cast<DictKeys*>(reinterpret_cast<PyDictObject*>(dict)->ma_keys);
   const Py_hash_t hash = PyUnicode_CheckExact(name) ? hash_of(name) : -1;
   if (keys.kind != kCombinedStrings || keys.log2_size >= 16 || hash == -1)
     return LookUp(dict, name);
@@ -98,7 +79,7 @@ PyObject* LookUpName(PyObject* dict, PyObject* name) {
                           : reinterpret_cast<const int16_t*>(&keys + 1)[probe & mask];
     if (index == -1) return nullptr;
     if (index < 0) continue;  // The entry has been removed.
-    const SharedKeys::Entry& entry = keys.entries()[index];
+    const DictKeys::Entry& entry = keys.entries()[index];
     if (entry.key == name) return entry.value;
     if (hash_of(entry.key) == hash) return LookUp(dict, name);
   }
@@ -176,7 +157,7 @@ bool MatchesItself(PyTypeObject* type) {
 
 bool HasOnlyStringKeys(PyObject* dict) {
   constexpr uint8_t kGeneral = 0;
-  return reinterpret_cast<SharedKeys*>(reinterpret_cast<PyDictObject*>(dict)->ma_keys)->kind !=
+  return reinterpret_cast<DictKeys*>(reinterpret_cast<PyDictObject*>(dict)->ma_keys)->kind !=
          kGeneral;
 }
 
@@ -281,14 +262,31 @@ bool HasNoRoomForNames(PyTypeObject* type) {
 std::optional<std::array<int64_t, 3>> LocateName(PyObject* names, PyObject* name) {
   if (!PyDict_CheckExact(names) || !HasOnlyStringKeys(names)) return std::nullopt;
   const auto* dict = reinterpret_cast<PyDictObject*>(names);
-  const auto* keys = reinterpret_cast<SharedKeys*>(dict->ma_keys);
+  const auto* keys = reinterpret_cast<DictKeys*>(dict->ma_keys);
   for (int64_t index = 0; index < keys->entry_count; ++index) {
-    const SharedKeys::Entry* entry = keys->entries() + index;
+    const DictKeys::Entry* entry = keys->entries() + index;
     if (entry->key != name) continue;
     return std::array{keys->log2_size + (int64_t{keys->log2_index_bytes} << 8) + (keys->kind << 16),
                       std::bit_cast<int64_t>(entry) - std::bit_cast<int64_t>(keys), index};
   }
   return std::nullopt;
+}
+
+PyObject* NameCache::Refill(PyObject* dict, PyObject* name) {
+  static_assert(offsetof(DictKeys, usable) == 2 * sizeof(Py_ssize_t));
+  const auto* keys = reinterpret_cast<DictKeys*>(reinterpret_cast<PyDictObject*>(dict)->ma_keys);
+  const std::span entries(keys->entries(), keys->entry_count);
+  PyObject* value = LookUpName(dict, name);
+  *this = {};
+  if (keys->kind != kCombinedStrings) return value;
+  const auto entry =
+      value != nullptr ? std::ranges::find(entries, name, &DictKeys::Entry::key) : entries.end();
+  if (value != nullptr && entry == entries.end()) return value;
+  keys_ = reinterpret_cast<const Py_ssize_t*>(keys);
+  usable_ = keys->usable;
+  entry_count_ = keys->entry_count;
+  entry_ = value != nullptr ? &entry->key : nullptr;
+  return value;
 }
 
 ir::Word UnsharedDictOf(ir::Word instance) {
@@ -305,20 +303,20 @@ void RequireAbsence(ir::Word dict, ir::Word name) {
   constexpr int64_t kEmpty = 0xff;
   constexpr int kBitsPerProbe = 5;
   const ir::Word keys = dict.Load(offsetof(PyDictObject, ma_keys));
-  const ir::Word log2_size = keys.Load(offsetof(SharedKeys, log2_size), 1);
+  const ir::Word log2_size = keys.Load(offsetof(DictKeys, log2_size), 1);
   // Its keys must be strings, and its indices single bytes, of which there are 8 to 64.
-  (keys.Load(offsetof(SharedKeys, kind), 1).IsNot(0) & (log2_size + -3).IsBelow(4)).Require();
+  (keys.Load(offsetof(DictKeys, kind), 1).IsNot(0) & (log2_size + -3).IsBelow(4)).Require();
   const ir::Word size = log2_size.IsLess(5).Choose((log2_size + -2) * 8, (log2_size + -4) * 32);
   const ir::Word hash = name.Load(offsetof(PyASCIIObject, hash));
   ir::Word probe = hash;
   ir::Word is_absent = hash.Is(hash + 1);
   ir::Word may_go_on = is_absent.Is(0);
   for (int number = 1; number <= kProbes; ++number) {
-    const ir::Word index = (keys + (probe & (size + -1))).Load(sizeof(SharedKeys), 1);
+    const ir::Word index = (keys + (probe & (size + -1))).Load(sizeof(DictKeys), 1);
     is_absent = is_absent | (may_go_on & index.Is(kEmpty));
     const ir::Word is_used = index.IsBelow(size);
-    const ir::Word key = (keys + size + (is_used.Choose(index, 0) * sizeof(SharedKeys::Entry)))
-                             .Load(sizeof(SharedKeys));
+    const ir::Word key =
+        (keys + size + (is_used.Choose(index, 0) * sizeof(DictKeys::Entry))).Load(sizeof(DictKeys));
     may_go_on =
         may_go_on & is_used.Choose(key, name).Load(offsetof(PyASCIIObject, hash)).IsNot(hash);
     probe = (probe * 5) + (hash >> (number * kBitsPerProbe)) + 1;
@@ -326,17 +324,21 @@ void RequireAbsence(ir::Word dict, ir::Word name) {
   is_absent.Require();
 }
 
-ir::Word PlaceOfName(ir::Word dict, ir::Word name, const std::array<ir::Word, 3>& location) {
-  const auto& [sizes_and_kind, offset, index] = location;
+void RequireNoWatcher([[maybe_unused]] ir::Word dict) {
 #if PY_MINOR_VERSION >= 12
   // The low byte has a bit for each watcher. CPython's own optimiser may assume a watched value.
   dict.Load(offsetof(PyDictObject, ma_used) + sizeof(Py_ssize_t), 1).Is(0).Require();
 #endif
+}
+
+ir::Word PlaceOfName(ir::Word dict, ir::Word name, const std::array<ir::Word, 3>& location) {
+  const auto& [sizes_and_kind, offset, index] = location;
+  RequireNoWatcher(dict);
   const ir::Word keys = dict.Load(offsetof(PyDictObject, ma_keys));
-  ((keys.Load(offsetof(SharedKeys, log2_size), 4) & 0xffffff).Is(sizes_and_kind) &
-   index.IsLess(keys.Load(offsetof(SharedKeys, entry_count))))
+  ((keys.Load(offsetof(DictKeys, log2_size), 4) & 0xffffff).Is(sizes_and_kind) &
+   index.IsLess(keys.Load(offsetof(DictKeys, entry_count))))
       .Require();
-  (keys + offset).Load(offsetof(SharedKeys::Entry, key)).Is(name).Require();
+  (keys + offset).Load(offsetof(DictKeys::Entry, key)).Is(name).Require();
 #if PY_MINOR_VERSION >= 13
   constexpr int64_t kFirstValue = offsetof(PyDictValues, values);
 #else
@@ -344,7 +346,7 @@ ir::Word PlaceOfName(ir::Word dict, ir::Word name, const std::array<ir::Word, 3>
 #endif
   // A dict that shares its keys has its values apart, and may lack any of them.
   const ir::Word values = dict.Load(offsetof(PyDictObject, ma_values));
-  const ir::Word place = values.Is(0).Choose(keys + offset + offsetof(SharedKeys::Entry, value),
+  const ir::Word place = values.Is(0).Choose(keys + offset + offsetof(DictKeys::Entry, value),
                                              values + (index * sizeof(PyObject*)) + kFirstValue);
   place.Load(0).Require();
   return place;
@@ -353,7 +355,7 @@ ir::Word PlaceOfName(ir::Word dict, ir::Word name, const std::array<ir::Word, 3>
 const Py_ssize_t& InlineNameCount(PyTypeObject* type) { return KeysOf(type).entry_count; }
 
 int InlineIndexOf(PyTypeObject* type, PyObject* name) {
-  const SharedKeys& keys = KeysOf(type);
+  const DictKeys& keys = KeysOf(type);
   for (int index = 0; index < keys.entry_count; ++index) {
     PyObject* key = keys.entries()[index].key;
     if (key == name || PyUnicode_Compare(key, name) == 0) return index;

@@ -92,6 +92,29 @@ ir::Word IsCompactAscii(ir::Word text);
 // Whether the list of names that the class's instances share is full, so that some may have a dict.
 bool HasNoRoomForNames(PyTypeObject* type);
 
+// Remembers where a dict has an interned name, or that it lacks the name, for as long as no key is
+// added. Another dict could be mistaken for the first only in lacking the name.
+class NameCache {
+ public:
+  // The dict must be an exact one.
+  PyObject* LookUp(PyObject* dict, PyObject* name) {
+    const auto* words =
+        reinterpret_cast<const Py_ssize_t*>(reinterpret_cast<PyDictObject*>(dict)->ma_keys);
+    if (words != keys_ || words[2] != usable_ || words[3] != entry_count_)
+      return Refill(dict, name);
+    if (entry_ == nullptr) return nullptr;
+    return entry_[0] == name ? entry_[1] : Refill(dict, name);
+  }
+
+ private:
+  PyObject* Refill(PyObject* dict, PyObject* name);
+
+  const Py_ssize_t* keys_ = nullptr;
+  Py_ssize_t usable_ = 0;
+  Py_ssize_t entry_count_ = 0;
+  PyObject* const* entry_ = nullptr;  // The key, and then the value.
+};
+
 // Returns three words that say where a dict keeps a name, if it has it and fast paths can read it.
 std::optional<std::array<int64_t, 3>> LocateName(PyObject* names, PyObject* name);
 // These emit parts of fast paths. The first fails unless the instance has a dict that nothing else
@@ -99,6 +122,8 @@ std::optional<std::array<int64_t, 3>> LocateName(PyObject* names, PyObject* name
 ir::Word UnsharedDictOf(ir::Word instance);
 // Gives the address of the name's value, and fails unless the name is still at that location.
 ir::Word PlaceOfName(ir::Word dict, ir::Word name, const std::array<ir::Word, 3>& location);
+// Fails if anything has to be told when a value of the dict is replaced.
+void RequireNoWatcher(ir::Word dict);
 // Fails unless a few probes show that the dict lacks the name.
 void RequireAbsence(ir::Word dict, ir::Word name);
 // Fails unless the garbage collector knows of the dict, which may then hold any object.

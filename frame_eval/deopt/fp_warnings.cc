@@ -96,7 +96,8 @@ bool WarningMayRaise(PyObject* context) {
   return false;
 }
 
-std::optional<ErrorPolicy> ReadPolicy(PyObject* context, PyObject* hook) {
+// Reads NumPy's settings, as if every warning could wait.
+std::optional<ErrorPolicy> ReadSettings() {
   const PyRef geterr = FindInModule("numpy", "geterr");
   const PyRef modes =
       geterr ? RetryIfInterrupted([&] { return PyObject_CallNoArgs(geterr.get()); }) : PyRef();
@@ -104,7 +105,6 @@ std::optional<ErrorPolicy> ReadPolicy(PyObject* context, PyObject* hook) {
   const auto mode_of = [&](const char* name) {
     return ToString(PyDict_GetItemString(modes.get(), name));
   };
-  const bool can_wait = !WarningMayRaise(context) && !IsUsersHook(hook);
   const PyRef getbufsize = FindInModule("numpy", "getbufsize");
   const PyRef size = RetryIfInterrupted([&] { return PyObject_CallNoArgs(getbufsize.get()); });
   if (!size) return std::nullopt;
@@ -113,9 +113,28 @@ std::optional<ErrorPolicy> ReadPolicy(PyObject* context, PyObject* hook) {
   for (const ErrorName& name : kErrorNames) {
     const std::string mode = mode_of(name.in_errstate);
     if (mode == "ignore") continue;
-    (mode == "warn" && can_wait ? policy.warning_errors : policy.stopping_errors) |= name.error;
+    (mode == "warn" ? policy.warning_errors : policy.stopping_errors) |= name.error;
   }
   return policy;
+}
+
+// Each `with np.errstate` makes a new state. Its capsule begins with the modes and the size of the
+// buffer, which tell it from states with other settings.
+std::optional<ErrorPolicy> SettingsOf(PyObject* state) {
+  struct Fields {
+    int modes;
+    Py_ssize_t buffer_size;
+  };
+  static auto& known = *new std::map<int, ErrorPolicy>;
+  constexpr const char* kName = "numpy.ufunc.extobj";
+  if (PyCapsule_IsValid(state, kName) == 0) return ReadSettings();
+  const auto& fields = *static_cast<const Fields*>(PyCapsule_GetPointer(state, kName));
+  if (fields.buffer_size != runtime::kNumpyBufferSize) return ReadSettings();
+  const auto found = known.find(fields.modes);
+  if (found != known.end()) return found->second;
+  const std::optional<ErrorPolicy> settings = ReadSettings();
+  if (settings.has_value()) known[fields.modes] = *settings;
+  return settings;
 }
 
 // One warning's text and place.
@@ -232,6 +251,7 @@ ErrorPolicy ErrorPolicy::Current(PyThreadState* thread, const LoadedInputs& inpu
   static PyObject* known_context = nullptr;
   static long known_filters = -1;
   static ErrorPolicy known_policy;
+  static bool can_warnings_wait = false;
   // These two are only compared, so they are not owned and keep none of the user's objects alive.
   static const PyObject* known_hook = nullptr;
   static const PyObject* known_record = nullptr;
@@ -247,20 +267,23 @@ ErrorPolicy ErrorPolicy::Current(PyThreadState* thread, const LoadedInputs& inpu
   const WarningsModule& warnings = WarningsModule::Get();
   PyRef context = warnings.Context();
   const long filters = cpython::WarningFiltersVersion(thread);
-  if (!has_state || state.get() != known_state || filters != known_filters ||
-      context.get() != known_context || warnings.Hook() != known_hook) {
+  if (!has_state || state.get() != known_state) {
+    const std::optional<ErrorPolicy> settings = SettingsOf(state.get());
+    if (!settings.has_value()) return kUnknown;
+    known_policy = *settings;
+    state = PyRef::Steal(std::exchange(known_state, state.release()));
+  }
+  if (filters != known_filters || context.get() != known_context || warnings.Hook() != known_hook) {
     const PyRef hook = PyRef::Borrow(warnings.Hook());
     const PyRef record = FindRecord(context.get());
-    const std::optional<ErrorPolicy> policy = ReadPolicy(context.get(), hook.get());
-    if (!policy.has_value()) return kUnknown;
-    known_policy = *policy;
+    can_warnings_wait = !WarningMayRaise(context.get()) && !IsUsersHook(hook.get());
     known_filters = filters;
     known_hook = hook.get();
     known_record = record.get();
-    state = PyRef::Steal(std::exchange(known_state, state.release()));
     context = PyRef::Steal(std::exchange(known_context, context.release()));
   }
   ErrorPolicy policy = known_policy;
+  if (!can_warnings_wait) policy.stopping_errors |= std::exchange(policy.warning_errors, 0);
   for (size_t i = 0; known_record != nullptr && i < inputs.objects.size(); ++i) {
     if (inputs.objects[i] == known_record)
       policy.stopping_errors |= std::exchange(policy.warning_errors, 0);

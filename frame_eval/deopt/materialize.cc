@@ -72,6 +72,17 @@ PyObject* MakePythonScalar(DType dtype, int64_t slot) {
 }
 
 // The old values stay alive until all writes are done, so that a finaliser sees the new state.
+int64_t Materializer::CountReferences() const {
+  int64_t count = 0;
+  for (size_t number = 0; number < made_.size(); ++number) {
+    const PyObject* made = made_[number];
+    if (made != nullptr && plan_.deopt_values[number].form != Form::kObject &&
+        (PyTuple_Check(made) || PyArray_CheckExact(made)))
+      count += Py_REFCNT(made);
+  }
+  return count;
+}
+
 bool Materializer::CarryOutWrites() {
   for (const SnapshotPlan::Write& write : plan_.writes) Get(write.value);
   for (const auto& [holder, name, value, attribute] : plan_.writes) {

@@ -61,6 +61,8 @@ class Materializer {
                : deopt_value.form == Form::kUntouched;
   }
   bool failed() const { return failed_; }
+  // The sum of the reference counts of the tuples and arrays that it has made.
+  int64_t CountReferences() const;
 
   // Makes the assignments that compiled code has deferred.
   bool CarryOutWrites();

@@ -586,9 +586,9 @@ void Activation::ReleaseStack() {
   for (PyRef& value : stack) value = {};
 }
 
-void Activation::NoteGraphBreak(const Variant& variant, VariantExit& exit) {
+void Activation::NoteGraphBreak(Variant& variant, int exit) {
   ++call_.stats.graph_breaks;
-  if (!exit.logged) NoteExit(variant, exit, "graph break at ");
+  if (!variant.exits[exit].logged) NoteExit(variant, variant.exits[exit], "graph break at ");
 }
 
 void Activation::BeforeCall(PyObject* callable) {

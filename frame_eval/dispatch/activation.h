@@ -3,7 +3,8 @@
 // Getting a frame back from CPython takes a millisecond, and works only at the head of a loop. So
 // after an exit our own interpreter (frame_eval/interpreter) runs single instructions, called
 // steps, until compiled code can be entered again. CPython gets the frame only when an instruction
-// needs it, when a debugger starts, or when the `Supervisor` says so.
+// needs it, when a debugger starts, or when the `Supervisor` says so. An exit that is taken often
+// is replaced by a generic form; see frequent_exits.h and generic_run.h.
 //
 // A deoptimisation, like any exit other than a return, goes as follows.
 //
@@ -167,7 +168,7 @@ class Activation final : private interpreter::Interpreter, private RegionHost {
   void InterceptCall(PyObject* callable) override { Intercept(callable, /*may_be_cold=*/true); }
   void Intercept(PyObject* callable, bool may_be_cold);
   void EndInterception() override { AfterCall(); }
-  void NoteGraphBreak(const Variant& variant, VariantExit& exit) override;
+  void NoteGraphBreak(Variant& variant, int exit) override;
 
   StaticFunctionManager::Entry& entry_;
   CallRecord& call_;

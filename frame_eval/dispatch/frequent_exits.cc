@@ -28,7 +28,7 @@ void NoteChangedInput(Variant& variant, int input, CodeProfile& profile) {
   const auto access_in_place = [&](Holder::Kind kind, const PyObject* name) {
     variant.superseded |= profile.changed_names.emplace(kind, name).second;
   };
-  const auto& [source, guard, first_slot] = variant.inputs.inputs[input];
+  const auto& [source, guard, first_slot, last_read] = variant.inputs.inputs[input];
   if (source.kind == kGlobal || source.kind == kModuleAttribute)
     access_in_place(Holder::Kind::kGlobals, source.key.get());
   if (source.kind == kAttribute || source.kind == kModuleAttribute ||

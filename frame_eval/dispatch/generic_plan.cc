@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_map.h"
 #include "frame_eval/cpython/layouts.h"
 
 namespace stillframe {
@@ -60,16 +61,14 @@ std::vector<bool> GenericPlan::FindUses(const objects::Operation& operation,
 }
 
 GenericPlan::GenericPlan(const objects::Operation& operation, const InputPlan& inputs)
-    : revalidation(inputs, FindUses(operation, inputs)) {
+    : revalidation(inputs, FindUses(operation, inputs), operation.generic->last_irrelevant_read) {
   const SnapshotPlan& plan = operation.operands;
   const objects::GenericForm& form = *operation.generic;
-  std::vector<int> locals;
+  absl::flat_hash_map<int, Value> boxed;
   // A number that is in several places is boxed once.
   const auto value_of = [&](int number) {
     Value value = ValueOf(plan, number);
-    const auto earlier = std::ranges::find(locals, number);
-    if (earlier != locals.end() && (value.kind == kInt || value.kind == kFloat))
-      value = {.kind = kLocal, .index = static_cast<int>(earlier - locals.begin())};
+    if (const auto earlier = boxed.find(number); earlier != boxed.end()) return earlier->second;
     if (plan.deopt_values[number].form != Form::kUnion) return value;
     value.kind = kUnion;
     value.first_case = static_cast<int>(cases.size());
@@ -86,11 +85,13 @@ GenericPlan::GenericPlan(const objects::Operation& operation, const InputPlan& i
         bytecode.code(), &bytecode[planned.position],
         ValueOf(plan, function.form == Form::kFunction ? function.items[0] : planned.function));
     for (const int number : std::span(planned.slots).first(cpython::LocalSlotCount(frame.code))) {
-      frame.locals.push_back(value_of(number));
-      locals.push_back(number);
+      const Value& value = frame.locals.emplace_back(value_of(number));
+      if (value.is_number())
+        boxed[number] = {.kind = kLocal,
+                         .index = static_cast<int>(frame.locals.size()) - 1,
+                         .depth = static_cast<int>(frames.size()) - 1};
     }
   }
-  local_count = locals.size();
   for (int depth = form.use.depth(); depth > 0; --depth)
     operands.push_back(form.use.Reads(depth) ? value_of(plan.frames.back().slots.end()[-depth])
                                              : Value{kConstant});
@@ -101,6 +102,10 @@ GenericPlan::GenericPlan(const objects::Operation& operation, const InputPlan& i
                                                                 inputs.inputs[input].first_slot);
   }
   const cpython::Instruction* instruction = frames.back().instruction;
+  is_call = instruction->opcode == cpython::Opcode::kCall;
+  if (is_call)
+    std::erase_if(operands,
+                  [](const Value& any) { return any.kind == kConstant && any.object == nullptr; });
   may_append_string =
       instruction->opcode == cpython::Opcode::kOperator &&
       static_cast<cpython::Operator>(instruction->argument) == cpython::Operator::kAdd &&

@@ -20,17 +20,20 @@ struct GenericPlan {
       kObject,    // These three are in the operation's slot `index`.
       kInt,
       kFloat,
-      kLocal,      // The same object as the local `index`, counted over all the frames.
+      kLocal,      // The same object as the local `index` of the frame at `depth`.
       kUntouched,  // What the frame has already.
       kUnion,      // The slot `index` chooses among the `cases` from `first_case` on.
       kOther,      // It needs a `Materializer`.
     };
+
+    bool is_number() const { return kind == Kind::kInt || kind == Kind::kFloat; }
 
     Kind kind = Kind::kOther;
     bool may_be_input = false;  // A number that may have been loaded from one.
     int index = 0;
     int number = 0;  // Its index among the deopt values.
     int first_case = 0;
+    int depth = 0;
     PyObject* object = nullptr;
   };
   struct Frame {
@@ -45,8 +48,7 @@ struct GenericPlan {
   std::vector<Frame> frames;
   std::vector<Value> cases;
   size_t first_generator = SIZE_MAX;  // The depth of the outermost inlined generator.
-  size_t local_count = 0;
-  size_t words_of_frames = 0;  // For all but the outermost.
+  size_t words_of_frames = 0;         // For all but the outermost.
   // The top of the stack, as deep as the instruction reaches. What it does not read is left empty.
   std::vector<Value> operands;
   // The objects and arrays that the frames still have after the instruction, apart from those that
@@ -54,6 +56,8 @@ struct GenericPlan {
   std::vector<Value> in_use;
   // The inputs that are ints and those that are floats, each with its slot.
   std::array<std::vector<std::pair<int, int>>, 2> numbers;
+  // It is a call, and `operands` begins with the callable and has no empty slot.
+  bool is_call = false;
   bool may_append_string = false;  // The instruction is like `text += more` on a local.
   Revalidation revalidation;
 

@@ -2,7 +2,6 @@
 
 #include "frame_eval/cpython/frame.h"
 #include "frame_eval/cpython/pending_error.h"
-#include "frame_eval/dispatch/generic_run.h"
 #include "frame_eval/manager/npu.h"
 #include "frame_eval/manager/recorder.h"
 #include "frame_eval/support/gil.h"
@@ -46,6 +45,7 @@ RegionRun::RegionRun(Variant& variant, cpython::Frame real_frame, const FrameVie
 RegionRun::~RegionRun() {
   if (operations_ == 0) return;
   runtime::tally.host_operations += operations_;
+  if (generic_run_ != nullptr) runtime::tally.generic_forms += generic_run_->completed();
   if (heap_ != nullptr) runtime::tally.escaped_objects += heap_->escapes();
 }
 
@@ -192,7 +192,10 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
   TakeGil();
   has_performed_ = true;
   try {
-    return CarryOut(variant_.operations[number], slots);
+    const objects::Operation& operation = variant_.operations[number];
+    ++operations_;
+    return operation.generic != nullptr ? RunGenericForm(operation, slots)
+                                        : CarryOut(operation, slots);
   } catch (const std::bad_alloc&) {
     runtime::ReleaseReserve();
     DropError();
@@ -200,8 +203,23 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
   }
 }
 
+int64_t RegionRun::RunGenericForm(const objects::Operation& operation, int64_t* slots) {
+  if (generic_run_ == nullptr) generic_run_ = std::make_unique<GenericRun>(*this);
+  supervisor->NoteGenericForm();
+  return generic_run_->Run(operation, slots) ? Account(tuning::kWorkOfGenericForm, 0)
+                                             : objects::kFailed;
+}
+
+inline int64_t RegionRun::Account(int64_t work, int64_t bytes) {
+  work += bytes * tuning::kWorkOfKeptByte;
+  const bool is_reading_due =
+      operations_ % tuning::kOperationsBetweenReadings == 0 && supervisor->is_in_trial();
+  if (is_reading_due || IsPollOverdue()) work += tuning::kWorkBetweenPolls;
+  work_of_operations_ += std::max<int64_t>(work, 0);
+  return work;
+}
+
 int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots) {
-  ++operations_;
   if (operation.kind == objects::Operation::Kind::kCheckCall) return CheckCall(operation);
   if (operation.kind == objects::Operation::Kind::kCallFunction)
     return CallFunction(operation, slots);
@@ -212,19 +230,12 @@ int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots)
     GiveWarnings();
     if (exception) return objects::kFailed;
   }
-  int64_t bytes_before = kept_bytes_;
+  const int64_t bytes_before = kept_bytes_;
   const auto call_library = [&] {
     const ActivityScope activity(thread_, ActivityScope::kLibrary, *account);
     return CallLibrary(operation, slots);
   };
-  int64_t work = 0;
-  if (operation.kind == objects::Operation::Kind::kGeneric) {
-    work =
-        GenericRun(*this, operation, slots).Run() ? tuning::kWorkOfGenericForm : objects::kFailed;
-    bytes_before = 0;
-  } else {
-    work = calls_library ? call_library() : Execute(operation, slots);
-  }
+  int64_t work = calls_library ? call_library() : Execute(operation, slots);
   if (work != objects::kFailed && operation.changes_error_state && !RefreshErrorPolicy()) {
     needs_new_run = true;
     unexpected = PyRef::Borrow(Py_None);
@@ -234,19 +245,15 @@ int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots)
     meets_finalizer = met_hoisted_container = false;
     work = slots[0] = 0;
   }
-  if (work != objects::kFailed) {
-    constexpr int64_t kCacheLine = 64;
-    if (!calls_library)
-      further_events_ += std::max<int64_t>(kept_bytes_ - bytes_before, 0) / kCacheLine;
-    work += (kept_bytes_ - bytes_before) * tuning::kWorkOfKeptByte;
-    const bool is_reading_due =
-        operations_ % tuning::kOperationsBetweenReadings == 0 && supervisor->is_in_trial();
-    if (is_reading_due || IsPollOverdue()) work += tuning::kWorkBetweenPolls;
+  if (work == objects::kFailed) {
+    if (calls_library && unexpected && !operation.is_repeated)
+      unwound.push_back({.slots = {unexpected}});
+    return work;
   }
-  if (calls_library && unexpected && !operation.is_repeated)
-    unwound.push_back({.slots = {unexpected}});
-  work_of_operations_ += std::max<int64_t>(work, 0);
-  return work;
+  constexpr int64_t kCacheLine = 64;
+  if (!calls_library)
+    further_events_ += std::max<int64_t>(kept_bytes_ - bytes_before, 0) / kCacheLine;
+  return Account(work, kept_bytes_ - bytes_before);
 }
 
 bool RegionRun::RefreshErrorPolicy() {

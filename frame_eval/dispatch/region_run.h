@@ -13,6 +13,7 @@
 
 #include "frame_eval/deopt/fp_warnings.h"
 #include "frame_eval/deopt/materialize.h"
+#include "frame_eval/dispatch/generic_run.h"
 #include "frame_eval/dispatch/supervisor.h"
 #include "frame_eval/manager/variant.h"
 #include "frame_eval/objects/operations/object_runtime.h"
@@ -34,7 +35,7 @@ class RegionHost {
   // Between these two, a call of the callable is compiled too, if it is of the right sort.
   virtual void InterceptCall(PyObject* callable) = 0;
   virtual void EndInterception() = 0;
-  virtual void NoteGraphBreak(const Variant& variant, VariantExit& exit) = 0;
+  virtual void NoteGraphBreak(Variant& variant, int exit) = 0;
 };
 
 class RegionRun final : public objects::ObjectRuntime {
@@ -96,6 +97,9 @@ class RegionRun final : public objects::ObjectRuntime {
   VariantExit& Conclude(runtime::RegionOutcome outcome);
   bool Poll(bool keeps_work) override;
   int64_t Perform(int64_t number, int64_t* slots) override;
+  int64_t RunGenericForm(const objects::Operation& operation, int64_t* slots);
+  // Adds what the time and the memory of an operation mean for the next poll, and returns the sum.
+  int64_t Account(int64_t work, int64_t bytes);
   int64_t CarryOut(const objects::Operation& operation, int64_t* slots);
   void CollectGarbage(absl::Span<const int64_t> roots) override;
   void BeginLongWork() override;
@@ -139,6 +143,7 @@ class RegionRun final : public objects::ObjectRuntime {
 
   Variant& variant_;
   LoadedInputs& loaded_;  // The same as `inputs_`, which only a generic form may change.
+  std::unique_ptr<GenericRun> generic_run_;
   cpython::Frame real_frame_;
   PyThreadState* thread_;
 

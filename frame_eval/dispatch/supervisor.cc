@@ -229,7 +229,9 @@ void Supervisor::NoteIterations(runtime::IterationCounts& iterations) {
 
 bool Supervisor::MayRegionGoOn(runtime::IterationCounts& iterations) {
   NoteIterations(iterations);
-  return call_.timed == nullptr || (!call_.is_stopped && Heed(call_.timed->Read()));
+  // A trial can begin only between regions.
+  if (call_.timed == nullptr) return events_until_look_ > 0 || !call_.is_compared;
+  return !call_.is_stopped && Heed(call_.timed->Read());
 }
 
 void Supervisor::NoteNoRegion() {

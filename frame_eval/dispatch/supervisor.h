@@ -5,8 +5,8 @@
 // is missing is compiled in the background, and steps stand in for it meanwhile.
 //
 // Any other code is compiled at once, within the limits of slow_path.h. A loop in it is put on
-// trial only if it keeps leaving compiled code, since the calls as a whole have trials of their own
-// (tiering/timed_calls.h).
+// trial only if it keeps leaving compiled code or running generic forms, since the calls as a whole
+// have trials of their own (tiering/timed_calls.h).
 #pragma once
 
 #include <optional>
@@ -54,6 +54,8 @@ class Supervisor final : public StaticFunctionManager::Policy {
   }
   // The same for a region that is running. It takes the counts, and resets them.
   bool MayRegionGoOn(runtime::IterationCounts& iterations);
+  // A generic form counts like the exit that it replaces.
+  void NoteGenericForm() { events_until_look_ -= events_until_look_ > 0 ? 1 : 0; }
   bool is_in_trial() const { return call_.timed != nullptr && call_.timed->is_in_trial(); }
   bool MayRecurse() {
     return call_.timed == nullptr || (!call_.is_stopped && Heed(call_.timed->GoesOn()));

@@ -126,7 +126,8 @@ PyObject* FetchFrom(const Source& source, PyObject* parent, const LoadedInputs& 
 
 PyObject* PeekAt(const Source& source, PyObject* parent, const LoadedInputs& loaded) {
   using enum Source::Kind;
-  if (source.kind == kGlobal) return cpython::GlobalOf(parent, source.key.get());
+  if (source.kind == kCode && !cpython::IsMonitored(CodeOf(parent)))
+    return AsObject(CodeOf(parent));
   if (source.kind == kAttribute) {
     PyObject** place = source.attribute.PlaceToRead(parent);
     return place != nullptr ? *place : nullptr;
@@ -154,7 +155,7 @@ int InputPlan::FailingInput(const FrameView& frame, LoadedInputs& loaded) const 
   if (loaded.slots.size() != slot_count) loaded.slots.resize(slot_count);
   int64_t* slots = loaded.slots.data();
   int index = 0;
-  for (const auto& [source, guard, first_slot] : inputs) {
+  for (const auto& [source, guard, first_slot, last_read] : inputs) {
     PyObject* object = FetchNew(source, frame, loaded);
     loaded.objects.Push(object);
     if (!guard.Holds(object)) return index;

@@ -5,6 +5,7 @@
 // After other code has run, they are checked again; see revalidation.h.
 #pragma once
 
+#include <climits>
 #include <cstdint>
 #include <map>
 #include <span>
@@ -91,6 +92,8 @@ struct Input {
   Source source;
   Guard guard;
   int first_slot = 0;
+  // How many reads capture had made when it last read this input. Any later code may rely on it.
+  int last_read = INT_MAX;
 };
 
 // The inputs of one call.

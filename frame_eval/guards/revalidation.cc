@@ -1,6 +1,7 @@
 #include "frame_eval/guards/revalidation.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "frame_eval/guards/lifetimes.h"
 #include "frame_eval/support/numpy.h"
@@ -102,7 +103,9 @@ bool AreInputsCurrent(const InputPlan& plan, const LoadedInputs& loaded) {
   return true;
 }
 
-Revalidation::Revalidation(const InputPlan& plan, const std::vector<bool>& in_use) {
+Revalidation::Revalidation(const InputPlan& plan, const std::vector<bool>& in_use,
+                           int last_irrelevant_read)
+    : plan_(plan) {
   // Later code may also use an input in place of another that is guarded to be the same object.
   std::vector<bool> is_kept = in_use;
   std::vector<int> addresses(plan.inputs.size(), -1);
@@ -113,13 +116,16 @@ Revalidation::Revalidation(const InputPlan& plan, const std::vector<bool>& in_us
     if (source.kind == kItself) addresses[source.parent] = index;
   }
   std::vector<bool> is_live(plan.inputs.size());
+  std::vector<bool> never_lent(plan.inputs.size(), true);
   for (int index = 0; index < std::ssize(plan.inputs); ++index) {
-    const auto& [source, guard, first_slot] = plan.inputs[index];
-    const bool has_live_parent = source.parent >= 0 && is_live[source.parent];
+    const auto& [source, guard, first_slot, last_read] = plan.inputs[index];
+    // An input matters while the frames have it, or while later code may read it again.
+    const bool is_read_later =
+        source.parent >= 0 && is_live[source.parent] && last_read > last_irrelevant_read;
     const bool is_array = guard.kind == Guard::Kind::kArray;
-    is_live[index] = has_live_parent || is_kept[index] || IsLasting(plan.inputs[index]);
+    is_live[index] = is_read_later || is_kept[index] || IsLasting(plan.inputs[index]);
     if (!is_live[index] && !guard.is_scalar()) (is_array ? dead_arrays_ : dead_).push_back(index);
-    const bool has_source = has_live_parent && MayChange(plan, source);
+    const bool has_source = is_read_later && MayChange(plan, source);
     if (!has_source && !(MayFail(guard) && (is_live[index] || is_array))) continue;
     Checked checked = {&plan.inputs[index], index, has_source ? source.parent : -1, MayFail(guard)};
     if (has_source && !checked.may_fail_guard && FollowsFromClasses(plan, source)) {
@@ -130,52 +136,73 @@ Revalidation::Revalidation(const InputPlan& plan, const std::vector<bool>& in_us
     const bool is_mortal = is_array || guard.kind == Guard::Kind::kInstance ||
                            guard.kind == Guard::Kind::kAnything ||
                            (guard.kind == Guard::Kind::kOther && guard.type != &PyUnicode_Type &&
-                            guard.type != &PyModule_Type && guard.type != &PyMethod_Type);
+                            guard.type != &PyModule_Type && guard.type != &PyMethod_Type &&
+                            (guard.type != &PyFunction_Type || source.kind != kGlobal));
     checked.is_lent = has_source && is_mortal && IsVariable(source) && !is_kept[index] &&
                       !IsLasting(plan.inputs[index]);
     checked.address = addresses[index];
+    if (has_source && source.kind == kGlobal && !checked.is_lent && !checked.may_fail_guard &&
+        never_lent[source.parent]) {
+      globals_.push_back({index, source.parent, source.key.get()});
+      continue;
+    }
+    never_lent[index] = !checked.is_lent;
     checked_.push_back(checked);
     if (checked.is_lent) lent_.push_back(checked);
   }
 }
 
-bool Revalidation::KeepsDeadArray(const LoadedInputs& loaded) const {
+bool Revalidation::FindDeadArray(const LoadedInputs& loaded) const {
   return std::ranges::any_of(dead_arrays_,
                              [&](int input) { return HasWeakReferences(loaded.objects[input]); });
 }
 
-void Revalidation::Release(LoadedInputs& loaded, Before& before) const {
-  for (const int type : classes_) before.versions.push_back(VersionOf(loaded.objects[type]));
+void Revalidation::Release(LoadedInputs& loaded, uintptr_t* memory) const {
+  for (const int type : classes_) *memory++ = VersionOf(loaded.objects[type]);
   // An object whose source has made it, or whose parent is gone, is held by no variable.
+  uintptr_t* loan = memory;
   for (const Checked& lent : lent_) {
     PyObject* object = loaded.objects[lent.index];
     const bool is_held = object != nullptr && Py_REFCNT(object) > (lent.address >= 0 ? 2 : 1) &&
                          loaded.objects[lent.parent] != nullptr;
-    before.loans.push_back(is_held ? object : nullptr);
+    *loan++ = is_held ? std::bit_cast<uintptr_t>(object) : 0;
   }
-  PyObject* const* loan = before.loans.data();
   for (const Checked& lent : lent_) {
-    if (*loan++ == nullptr) continue;
+    if (*memory++ == 0) continue;
     Py_DECREF(loaded.objects.Exchange(lent.index, nullptr));
     if (lent.address >= 0) Py_DECREF(loaded.objects.Exchange(lent.address, nullptr));
   }
-  for (const int input : dead_) Py_XDECREF(loaded.objects.Exchange(input, nullptr));
+  for (const int input : dead_) {
+    if (loaded.objects[input] != nullptr) Py_DECREF(loaded.objects.Exchange(input, nullptr));
+  }
 }
 
-int Revalidation::Check(LoadedInputs& loaded, const Before& before) const {
-  const unsigned* version = before.versions.data();
-  const bool have_classes_changed = std::ranges::any_of(classes_, [&](int type) {
-    return *version == 0 || *version++ != VersionOf(loaded.objects[type]);
-  });
+int Revalidation::Check(LoadedInputs& loaded, const uintptr_t* memory) const {
+  for (const Global& global : globals_) {
+    const auto* function = reinterpret_cast<PyFunctionObject*>(loaded.objects[global.function]);
+    if (function == nullptr) continue;
+    const PyObject* now = nullptr;
+    if (PyDict_CheckExact(function->func_globals) && PyDict_CheckExact(function->func_builtins)) {
+      now = global.caches[0].LookUp(function->func_globals, global.name);
+      if (now == nullptr) now = global.caches[1].LookUp(function->func_builtins, global.name);
+    }
+    if (now != loaded.objects[global.index] &&
+        !IsCurrent(plan_.inputs[global.index], global.index, /*has_source=*/true, loaded))
+      return global.index;
+  }
+  bool have_classes_changed = false;
+  for (const int type : classes_) {
+    have_classes_changed |= *memory == 0 || *memory != VersionOf(loaded.objects[type]);
+    ++memory;
+  }
   for (const Checked& checked :
        std::span(of_classes_).first(have_classes_changed ? of_classes_.size() : 0)) {
     if (!IsCurrent(*checked.input, checked.index, /*has_source=*/true, loaded))
       return checked.index;
   }
-  const PyObject* const* loans = before.loans.data();
   for (const Checked& checked : checked_) {
     const Input& input = *checked.input;
-    const PyObject* loan = checked.is_lent ? *loans++ : nullptr;
+    const PyObject* loan = checked.is_lent ? std::bit_cast<PyObject*>(*memory++) : nullptr;
     PyObject* parent = checked.parent >= 0 ? loaded.objects[checked.parent] : nullptr;
     PyObject* now = parent != nullptr ? PeekAt(input.source, parent, loaded) : nullptr;
     if (loan == nullptr) {

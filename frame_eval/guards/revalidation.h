@@ -8,6 +8,7 @@
 
 #include <vector>
 
+#include "frame_eval/cpython/layouts.h"
 #include "frame_eval/guards/inputs.h"
 
 namespace stillframe {
@@ -18,22 +19,22 @@ bool AreInputsCurrent(const InputPlan& plan, const LoadedInputs& loaded);
 // What one generic form does with the inputs.
 class Revalidation {
  public:
-  // What is needed of the time before the instruction.
-  struct Before {
-    absl::InlinedVector<PyObject*, 16> loans;  // The references that the run has given up.
-    absl::InlinedVector<unsigned, 16> versions;
-  };
+  // `in_use` says which inputs the frames still refer to after the instruction. For the last
+  // argument, see `Input::last_read`.
+  Revalidation(const InputPlan& plan, const std::vector<bool>& in_use, int last_irrelevant_read);
 
-  // `in_use` says which inputs the frames still refer to after the instruction.
-  Revalidation(const InputPlan& plan, const std::vector<bool>& in_use);
+  // How many words the caller has to keep from `Release` until `Check`.
+  size_t memory_size() const { return classes_.size() + lent_.size(); }
 
   // Whether only the run keeps alive an array that has weak references. Compiled code may still
   // have views of an array, so the run cannot release one.
-  bool KeepsDeadArray(const LoadedInputs& loaded) const;
-  void Release(LoadedInputs& loaded, Before& before) const;
+  bool KeepsDeadArray(const LoadedInputs& loaded) const {
+    return !dead_arrays_.empty() && FindDeadArray(loaded);
+  }
+  void Release(LoadedInputs& loaded, uintptr_t* memory) const;
   // Takes the references again. Returns the first input that has changed, or else -1. After a
   // change, only the inputs that are in use can be relied on.
-  int Check(LoadedInputs& loaded, const Before& before) const;
+  int Check(LoadedInputs& loaded, const uintptr_t* memory) const;
 
  private:
   struct Checked {
@@ -45,6 +46,18 @@ class Revalidation {
     int address = -1;  // The input that is the same object, for the sake of its address.
   };
 
+  // The usual sort of input, which is checked apart.
+  struct Global {
+    int index;
+    int function;
+    PyObject* name;
+    mutable std::array<cpython::NameCache, 2> caches = {};  // For the globals and the built-ins.
+  };
+
+  bool FindDeadArray(const LoadedInputs& loaded) const;
+
+  const InputPlan& plan_;
+  std::vector<Global> globals_;
   std::vector<int> dead_;
   std::vector<int> dead_arrays_;
   std::vector<Checked> checked_;

@@ -189,6 +189,14 @@ Result Interpreter::Execute(const Instruction& instruction) {
   return opcode >= kRaise ? StepException(*this, instruction) : Result::kNeedsCPython;
 }
 
+bool IsOrdinaryCall(std::span<PyObject* const> operands) {
+  // A built-in function may be one that works on temporaries, or that resumes a generator.
+  const bool is_built_in = PyCFunction_CheckExact(operands[0]);
+  if (is_built_in && operands.size() > 1 && !IsAtom(operands[1])) return false;
+  return !PyGen_CheckExact(CalleeOf(operands)) &&
+         std::ranges::none_of(operands, IsNoticeableLastReference);
+}
+
 bool IsIterable(PyObject* object) {
   return Py_TYPE(object)->tp_iter != nullptr || PySequence_Check(object) != 0;
 }

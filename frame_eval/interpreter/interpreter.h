@@ -83,6 +83,9 @@ Result StepContainer(Interpreter& interpreter, const cpython::Instruction& instr
 Result StepPattern(Interpreter& interpreter, const cpython::Instruction& instruction);
 Result StepException(Interpreter& interpreter, const cpython::Instruction& instruction);
 
+// Whether a call, with the callable as its first operand, needs nothing but a vectorcall.
+bool IsOrdinaryCall(std::span<PyObject* const> operands);
+
 bool IsIterable(PyObject* object);
 
 }  // namespace stillframe::interpreter

@@ -196,8 +196,10 @@ bool MayMeet(Context& context, Need need, const AbstractValue* value, int depth 
 }
 
 std::pair<Operation, AbstractValues> Prepare(Context& context, const PlainCall& plain) {
-  Operation operation = {
-      .kind = Operation::Kind::kCall, .object = plain.function, .needs = plain.needs};
+  Operation operation = {.kind = Operation::Kind::kCall,
+                         .object = plain.function,
+                         .needs = plain.needs,
+                         .is_fallback = plain.is_fallback};
   AbstractValues operands = plain.call.positional;
   std::vector<PyRef> names;
   for (const auto& [name, value] : plain.call.keywords) {

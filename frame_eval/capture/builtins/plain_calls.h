@@ -16,7 +16,8 @@ struct PlainCall {
   PyRef function;
   Needs needs;
   Call call;
-  bool searches_items = false;  // See `Operation::searches_items`.
+  bool searches_items = false;  // See `Operation` for these two.
+  bool is_fallback = false;
 
   static PlainCall Of(const char* module, const char* function, Needs needs,
                       AbstractValues arguments);

@@ -161,6 +161,7 @@ ir::Values Emit(Context& context, const core::Bailout& bailout, GenericForm form
     context.graph.DetailsOf(node->exit).avoided_by = kRuns | kRaises;
   node->label = "generic";
   form.exit = node->exit->id;
+  form.last_irrelevant_read = context.heap.reads_before_loops.value_or(context.inputs.read_count());
   node->Get<ir::HostAttributes>().operation =
       context.graph.AddOperation({.kind = Operation::Kind::kGeneric,
                                   .operands = std::move(planned.plan),

@@ -136,6 +136,7 @@ const AbstractValue* Test(Context& context, ir::Value* condition, bool negated) 
 
 const AbstractValue* EvaluateOperator(Context& context, const Instruction& instruction) {
   const auto op = static_cast<Operator>(instruction.argument);
+  if (const AbstractValue* result = ApplyToLargeInts(context, op)) return result;
   const AbstractValues operands = core::Pop(context, cpython::IsUnary(op) ? 1 : 2);
   if (const AbstractValue* product =
           instruction.flag ? nullptr : SparseProduct(context, op, operands))

@@ -180,6 +180,9 @@ void AddPackedSequences(FunctionTable& table);
 
 // bytecode/operators.cc
 
+// If an operand on the stack has only ever been an int beyond 64 bits, pops the operands and
+// applies the operator with no check of their classes. Otherwise it returns null.
+const AbstractValue* ApplyToLargeInts(Context& context, Operator op);
 // Applies an operator to numbers, arrays or built-in containers.
 const AbstractValue* ApplyOperator(Context& context, Operator op, const AbstractValues& operands,
                                    bool in_place = false);

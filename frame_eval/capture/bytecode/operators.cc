@@ -160,6 +160,17 @@ bool IsAnyNumber(const AbstractValue* value) {
   return value->is_python_scalar() || TypeOf(value) == &PyLong_Type;
 }
 
+const AbstractValue* ApplyToRealNumbers(Context& context, Operator op,
+                                        const AbstractValues& operands) {
+  PlainCall call = CallOf(op, false, Need::kAtom, operands);
+  call.is_fallback = true;
+  if (cpython::IsComparison(op)) return context.values.Python(call.Test(context));
+  AbstractValue result = *call.Create(context, context.objects.predictor.Like(nullptr));
+  const core::Frame& frame = context.path.frame();
+  result.feedback = frame.profile->FindSlot(frame.position, CodeProfile::SlotOfResult(1));
+  return context.values.Make(std::move(result));
+}
+
 // In hot code, an operation whose operand or result needs more than 64 bits is done on real ints.
 const AbstractValue* ApplyToAnyInts(Context& context, Operator op, const AbstractValues& operands) {
   try {
@@ -169,12 +180,30 @@ const AbstractValue* ApplyToAnyInts(Context& context, Operator op, const Abstrac
   } catch (const core::Bailout& bailout) {
     if (bailout.cause.reason != Reason::kIntOverflow || !context.deopt.IsGenericIf(kRuns)) throw;
   }
-  const PlainCall call = CallOf(op, false, Need::kAtom, operands);
-  return cpython::IsComparison(op) ? context.values.Python(call.Test(context))
-                                   : call.Load(context, nullptr);
+  return ApplyToRealNumbers(context, op, operands);
 }
 
 }  // namespace
+
+const AbstractValue* ApplyToLargeInts(Context& context, Operator op) {
+  const auto is_large = [](const ValueClass& any) {
+    return any.guard.type == &PyLong_Type && any.guard.kind != Guard::Kind::kInt;
+  };
+  const auto is_likely_large = [&](const AbstractValue* value) {
+    return value->is_unchecked() && value->feedback != nullptr &&
+           !value->feedback->seen().empty() &&
+           std::ranges::all_of(value->feedback->seen(), is_large);
+  };
+  AbstractValues& stack = context.path.frame().slots;
+  const AbstractValues operands(stack.end() - (cpython::IsUnary(op) ? 1 : 2), stack.end());
+  if (std::ranges::none_of(operands, is_likely_large) || !context.deopt.IsGenericIf(kRuns) ||
+      !std::ranges::all_of(operands, [&](const AbstractValue* any) {
+        return IsAnyNumber(any) || is_likely_large(any);
+      }))
+    return nullptr;
+  stack.resize(stack.size() - operands.size());
+  return ApplyToRealNumbers(context, op, operands);
+}
 
 const AbstractValue* ApplyOperator(Context& context, Operator op, const AbstractValues& given,
                                    bool in_place) {

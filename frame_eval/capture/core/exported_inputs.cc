@@ -23,7 +23,7 @@ ir::Value* ConstantInSlot(ir::Builder& builder, DType dtype, int64_t slot) {
 }  // namespace
 
 AbstractValue InputReader::ExportedValue(int input, int slot, const ExportRequest& request) {
-  const auto& [source, guard, first_slot] = plan_.inputs[input];
+  const auto& [source, guard, first_slot, last_read] = plan_.inputs[input];
   const bool is_argument =
       source.kind == Source::Kind::kItem &&
       loaded_.objects[source.parent] == frame_[ExportRequest::kSlotOfArguments];

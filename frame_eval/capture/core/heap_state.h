@@ -59,6 +59,9 @@ class HeapState {
   std::optional<int> first_unexposed;
   // How many of the loops that are being captured are assumed to have no generic form.
   int loops_without_generic_forms = 0;
+  // How many reads of inputs there had been when the outermost of those loops began, of either
+  // kind.
+  std::optional<int> reads_before_loops;
 
  private:
   AbstractValueFactory& values_;

@@ -90,16 +90,21 @@ ir::Value* InputReader::BoxOf(const AbstractValue* value) {
 
 const AbstractValue* InputReader::Read(Source source) {
   const std::tuple key(source.kind, source.parent, source.index, source.key.get());
-  if (const auto known = read_.find(key); known != read_.end()) return known->second;
+  if (const auto known = read_.find(key); known != read_.end()) {
+    plan_.inputs[known->second.input].last_read = ++read_count_;
+    return known->second.value;
+  }
   PyRef object = Fetch(source, frame_, loaded_);
   const bool is_missing = !object;
   const int first_slot = static_cast<int>(loaded_.slots.size());
   Guard guard = GuardFor(source, object.get());
   const int input = Add(std::move(source), std::move(object), std::move(guard));
+  plan_.inputs[input].last_read = ++read_count_;
   const AbstractValue* value =
       is_missing ? values_.Empty() : Expand(values_.Make(ValueFor(input, first_slot)));
   first_reads_.emplace(value->object, value);
-  return read_[key] = value;
+  read_[key] = {value, input};
+  return value;
 }
 
 const AbstractValue* InputReader::ReadUnchecked(int slot) {
@@ -198,12 +203,12 @@ AbstractValues InputReader::ItemsReadSoFar(const AbstractValue* container) const
   // The fields of a named tuple are read as attributes.
   const bool is_tuple = container->form == Form::kInput && PyTuple_Check(container->object);
   AbstractValues items;
-  for (const auto& [source, item] : read_) {
+  for (const auto& [source, known] : read_) {
     const Kind kind = std::get<0>(source);
     const bool is_item = kind == Kind::kItem || kind == Kind::kDictValue ||
                          kind == Kind::kDictItem || kind == Kind::kField ||
                          (kind == Kind::kAttribute && is_tuple);
-    if (is_item && std::get<1>(source) == container->input) items.push_back(item);
+    if (is_item && std::get<1>(source) == container->input) items.push_back(known.value);
   }
   return items;
 }

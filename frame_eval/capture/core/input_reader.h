@@ -100,6 +100,7 @@ class InputReader {
   // Returns the `box` that a value needs where it is merged with others, or null. An input gets one
   // only now, and only if its bits do not identify it. Otherwise a guard checks that they do.
   ir::Value* BoxOf(const AbstractValue* value);
+  int read_count() const { return read_count_; }  // See `Input::last_read`.
   bool has_short_axes() const { return !plan_.short_axes.empty(); }
   // These undo the guards of calls of `Specialize` whose results were not used.
   size_t constant_count() const { return plan_.constant_slots.size(); }
@@ -162,7 +163,12 @@ class InputReader {
   std::vector<Reference> retained_variables_;
   std::map<std::tuple<Source::Kind, int, PyObject*>, bool> released_variables_;
   LoadedInputs loaded_;
-  std::map<std::tuple<Source::Kind, int, int, PyObject*>, const AbstractValue*> read_;
+  struct Known {
+    const AbstractValue* value;
+    int input;  // A missing object has one too.
+  };
+  std::map<std::tuple<Source::Kind, int, int, PyObject*>, Known> read_;
+  int read_count_ = 0;
   std::map<const PyObject*, const AbstractValue*> first_reads_;
   std::map<int, ir::Value*> boxes_;
   std::map<int, ir::Value*> addresses_;

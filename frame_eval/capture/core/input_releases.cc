@@ -31,9 +31,9 @@ bool InputReader::TryToReleaseVariable(const Source& source, bool is_in_loop) {
       released_variables_.try_emplace({source.kind, source.parent, source.key.get()});
   if (!is_new) return entry->second;
   const auto read = read_.find({source.kind, source.parent, 0, source.key.get()});
-  const bool is_read = read != read_.end() && read->second->input >= 0;
+  const bool is_read = read != read_.end() && read->second.value->input >= 0;
   return entry->second =
-             TryToRelease({.input = is_read ? read->second->input
+             TryToRelease({.input = is_read ? read->second.input
                                             : Add(source, Fetch(source, frame_, loaded_), {}),
                            .is_in_loop = is_in_loop});
 }

@@ -66,7 +66,7 @@ bool KeepsArrays(const Operation& operation) {
 
 bool ExitsWherePythonRaises(const Operation& operation) {
   using enum Operation::Kind;
-  return !operation.may_give_null &&
+  return !operation.may_give_null && !operation.is_fallback &&
          std::ranges::count(std::array{kGetElement, kSetElement, kGetEntry, kSetEntry, kGetVariable,
                                        kSetVariable, kLacksAttribute, kCall, kGetSubstring},
                             operation.kind) != 0;
@@ -275,6 +275,7 @@ ir::Node* RealObjects::Emit(Operation operation, const AbstractValues& operands,
   if (ExitsWherePythonRaises(operation) && context_.deopt.IsGenericIf(kFails))
     BailOut(Reason::kOperationFails);
   if (!operands.empty()) operation.subject = SubjectOf(predictor, operation, operands[0]);
+  operation.has_string_key = operands.size() > 1 && TypeOf(operands[1]) == &PyUnicode_Type;
   for (size_t i = 0; i < operands.size(); ++i) {
     operation.stores_iterator |=
         (i > 0 || operands[i]->form != Form::kObject) && HoldsIterator(operands[i]);
@@ -387,9 +388,7 @@ const FeedbackSlot* RealObjects::ObservedResults(const Operation& operation,
     return at_depth(operation.kind == kGetElement || operation.kind == kGetEntry);
   if (operation.kind == kLibraryCall) return at_depth(instruction.opcode == cpython::Opcode::kCall);
   if (operation.kind == kCall)
-    return at_depth((instruction.opcode == cpython::Opcode::kOperator &&
-                     operation.needs[0] == objects::Need::kAtom) ||
-                    operation.object.get() == objects::StoredAttributeFunction());
+    return at_depth(operation.object.get() == objects::StoredAttributeFunction());
   if (operation.kind != kGetElement) return nullptr;
   if (instruction.opcode == cpython::Opcode::kUnpack)
     return at_depth(operands[1]->ir_value->is_constant(), operands[1]->ir_value->bits + 1);

@@ -32,6 +32,8 @@ struct GenericForm {
   // The frame whose exception handler is compiled. If there is none, an exception ends the region.
   int catcher = kNoFrame;
   bool is_graph_break = false;
+  // No code after it relies on a read of an input up to this one; see `Input::last_read`.
+  int last_irrelevant_read = 0;
   int exit = 0;  // The number of the operation's exit, which has the reason for the generic form.
 
   mutable std::shared_ptr<const GenericPlan> plan = nullptr;  // It is made on first use.

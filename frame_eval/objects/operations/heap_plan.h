@@ -26,7 +26,8 @@ enum InlineCacheWord : uint8_t {
   kVersionWithDict,
   kLocation,
   kInlineCacheWords = kLocation + 3,
-  kVisits = kUnboxedKind,  // A global counts the calls of the host here.
+  kPermittedDict = kVersion,  // For a store in a dict, the last one that the run may change.
+  kVisits = kUnboxedKind,     // A global counts the calls of the host here.
 };
 // No kind and no version tag has this value, so an empty inline cache never matches.
 inline constexpr int64_t kEmptyCacheWord = int64_t{1} << 40;

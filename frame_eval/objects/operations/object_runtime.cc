@@ -181,9 +181,12 @@ bool ObjectRuntime::Permits(PyObject* container, bool changes, PyObject* name) {
     met_hoisted_container = std::ranges::count(plan_.hoisted_lists, container, input) != 0;
     return !met_hoisted_container;
   }
-  const auto storage_of = [&](const HeapAccess& access) {
+  const auto storage_of = [&](const HeapAccess& access) -> const void* {
     PyObject* holder = input(access.holder.input);
-    return holder != nullptr ? StorageOf(access.holder.kind, holder) : nullptr;
+    if (holder == nullptr) return nullptr;
+    // The attributes of an instance of a subclass of `dict` are not among its entries.
+    return access.holder.kind == Holder::Kind::kAttributes ? cpython::ExistingDictOf(holder)
+                                                           : StorageOf(access.holder.kind, holder);
   };
   if (namespaces_.empty()) {
     namespaces_.push_back(cpython::BuiltinsOf(input(0)));
@@ -282,6 +285,9 @@ int64_t ObjectRuntime::OnEntry(const Operation& operation, PyObject* dict, int64
   if (sets) {
     if (PyDict_SetItem(dict, key, value) < 0) return Fail();
     Discard(std::move(found));
+    if (operation.inline_cache >= 0)
+      FillCache(operation, kPermittedDict, std::array{std::bit_cast<int64_t>(dict)},
+                /*outlasts_run=*/false);
     return 0;
   }
   if (!found && has_default && HasPlainFactory(dict))
@@ -448,7 +454,7 @@ int64_t ObjectRuntime::Execute(const Operation& operation, int64_t* slots) {
     const std::optional<int64_t> work = OnUnboxed(operation, slots);
     if (!work.has_value() && operation.has_new_number)
       heap_->AddSpareNumbers(
-          DeoptValueOf(operation, operation.kind == Kind::kSetElement ? 2 : 1).dtype);
+          DeoptValueOf(operation, static_cast<int>(operation.operands.values.size()) - 1).dtype);
     if (!work.has_value()) return OnReal(operation, slots);
     const int64_t bytes = heap_->TakeGrowth();
     if (operation.kind != Kind::kAppend) kept_bytes_ += bytes;

@@ -125,6 +125,8 @@ struct Operation {
 
   // Where it would fail, it gives the address 0 instead.
   bool may_give_null = false;
+  // It stands in for quicker code, whose failures say nothing of its own.
+  bool is_fallback = false;
 
   // What is known of the first operand.
   struct Subject {
@@ -137,6 +139,7 @@ struct Operation {
     char typecode = 0;  // The likely one, if it is an `array.array`.
   };
   Subject subject = {};
+  bool has_string_key = false;  // The second operand is known to be a string.
   // The operation may store an iterator or a dict's view, which then has to be a real object.
   bool stores_iterator = false;
   // The library call would convert its first operand to an array, so we may do that for it.

@@ -136,7 +136,8 @@ def _remarks(watch: Mapping[str, Any], outcome: str, is_hot: bool) -> Iterator[R
         return
     if outcome == "generator":
         yield Remark(
-            "a generator or a coroutine is compiled only as a part of a loop that uses it",
+            "a coroutine is not compiled, and a generator only with the loop that uses it, or if it"
+            " has a loop that does not yield",
             "Move its numerical work into an ordinary function.",
         )
     elif outcome == "cold" and not about_sites:
@@ -157,9 +158,9 @@ def _outcome(watch: Mapping[str, Any], inlined: Mapping[tuple[str, str], set[int
     first, last = watch["line"], watch["last_line"]
     if any(first <= line <= last for line in inlined.get((watch["file"], watch["name"]), ())):
         return "inlined"
-    if watch["flags"] & _SUSPENDS:
-        return "generator"
-    return "no gain" if has_lost else "cold"
+    if has_lost:
+        return "no gain"
+    return "generator" if watch["flags"] & _SUSPENDS else "cold"
 
 
 def of_watchers(watchers: Iterable[Watcher]) -> Report:

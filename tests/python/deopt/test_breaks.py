@@ -18,7 +18,7 @@ from support.modes import retiring_off
 from support.oracle import check, check_breaks, check_hands_back, compare, noise
 
 
-def test_break_in_a_loop_compiles_nothing_after_the_first_iterations():
+def test_break_in_a_loop_is_compiled_once_more_to_stay_in_its_region():
     def f(n):
         total = 0
         for i in range(n):
@@ -32,7 +32,7 @@ def test_break_in_a_loop_compiles_nothing_after_the_first_iterations():
         early = sf.stats(decorated)
         assert decorated(200_000) == f(200_000)
     late = sf.stats(decorated)
-    assert late.compilations == early.compilations
+    assert late.compilations == early.compilations + 1
     assert (late.compiled_calls, late.graph_breaks) == (2, 200_005)
 
 

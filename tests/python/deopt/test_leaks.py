@@ -284,14 +284,15 @@ def test_exception_from_a_break():
     "function", [catches_a_failed_check, catches_a_missing_key, swallows_in_a_with, outgrows_an_int]
 )
 @pytest.mark.sampled(2)
-def test_hand_backs_that_the_call_survives(function):
-    assert assert_no_leak(function).hand_backs == CALLS
+def test_failures_that_the_call_survives(function):
+    assert assert_no_leak(function).compiled_calls == CALLS
 
 
 @pytest.mark.parametrize("function", [fails_a_check, raises])
 @pytest.mark.sampled(1)
 def test_uncaught_exceptions(function):
-    assert assert_no_leak(function).hand_backs == CALLS
+    growth = assert_no_leak(function)
+    assert growth.compiled_calls + growth.hand_backs == CALLS
 
 
 @pytest.mark.parametrize(

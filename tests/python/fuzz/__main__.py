@@ -32,6 +32,9 @@ def parse_options():
     )
     parser.add_argument("--hot", action="store_true", help="compile every region as a hot one")
     parser.add_argument(
+        "--generic", action="store_true", help="use generic forms in place of exits at once"
+    )
+    parser.add_argument(
         "--exact", action="store_true", help="use only exact operations on small arrays"
     )
     parser.add_argument("--nests", action="store_true", help="write loops and sweeps instead")

@@ -2,6 +2,7 @@
 
 The functions change globals, classes and their callers' data. The objects are made before the
 compiled call, so they are real ones. Every function takes `(node, k, depth)` and returns a number.
+Every second program also calls code that the compiler cannot see, and catches exceptions.
 """
 
 import dataclasses
@@ -15,7 +16,7 @@ from support.modes import forced_hand_back, retiring_off, tally
 from support.oracle import assert_same_behaviour, observe
 
 _PRELUDE = """
-import array
+import array, functools, sys
 
 class Base:
     scale = 3
@@ -73,8 +74,82 @@ def evens(limit):
         log.append(i)
         yield 2 * i
 
+@functools.lru_cache(maxsize=0)
+def unseen(function, *arguments):
+    return function(*arguments)
+
+def assign(name, value):
+    globals()[name] = value
+
+def local_of_caller(name):
+    return sys._getframe(2).f_locals[name]
+
+def refuse(k):
+    if k % 3 == 0:
+        raise ValueError(k)
+    return k
+
+def lines_of(error):
+    traceback, lines = error.__traceback__, 0
+    while traceback:
+        traceback, lines = traceback.tb_next, lines * 3 + traceback.tb_lineno
+    return lines
+
+class Mortal:
+    def __init__(self, value):
+        self.value = value
+    def __del__(self):
+        log.append(-self.value)
+
+class Guard:
+    def __enter__(self):
+        log.append(100)
+        return 4
+    def __exit__(self, kind, error, traceback):
+        log.append(200 if kind else 300)
+        return kind is ValueError
+
+class Countdown:
+    def __init__(self, left):
+        self.left = left
+    def __iter__(self):
+        return self
+    def __next__(self):
+        if self.left <= 0:
+            raise StopIteration
+        self.left -= 1
+        return self.left
+    def __getattr__(self, name):
+        return len(name)
+
+class Tally(dict):
+    def __missing__(self, key):
+        return key
+
+class Stack(list):
+    def top(self):
+        return self[-1]
+
+def guarded(limit):
+    try:
+        for i in range(limit):
+            yield refuse(i + 1) + unseen(abs, ticks)
+    finally:
+        log.append(400)
+
+def accumulator():
+    total = 0
+    while True:
+        for i in range((yield total)):
+            total = (total + i + ticks) % 1009
+
+def square(k):
+    log.append(500 + k)
+    return k * k
+
 def reset(classes):
     global ticks, level, current, nodes, ints, floats, table, data, packed, log, counter, text
+    global tally, stack, sink, cached
     Base.scale, Child.weight = 3, CHILD_WEIGHT
     nodes = [classes[i % len(classes)](i * 1.5 if i % 3 else i) for i in range(6)]
     for node in nodes:
@@ -86,12 +161,14 @@ def reset(classes):
     ints, floats = [i * 300 for i in range(8)], [i * 0.5 for i in range(8)]
     table, log, text = {i: i * 1000 for i in range(4)}, [], "gattaca\\xe9"
     data, packed = bytearray(b"abcdefgh"), array.array(TYPECODE, range(8))
+    tally, stack, sink, cached = Tally(), Stack([1]), accumulator(), functools.lru_cache(4)(square)
+    next(sink)
 
 def state():
     described = [(type(n).__name__, n.value, n.count, n.items, vars(n).get("extra"),
                   n.link and n.link.value) for n in (*nodes, current)]
     return (ticks, level, described, ints, floats, table, bytes(data), packed.tolist(), log,
-            counter(0), Base.scale)
+            counter(0), Base.scale, dict(tally), list(stack), cached.cache_info(), sink.send(0))
 
 CHILD_WEIGHT = Child.weight
 """
@@ -170,6 +247,50 @@ if k == 8: node.weight = abs
 try: t += {call} // (k - 3)\\nexcept ZeroDivisionError: t += 1
 if k == 9 and depth == 0 and ticks > 3: raise KeyError(t)
 """.strip().splitlines()
+_UNSEEN_STATEMENTS = """
+t += unseen(abs, {v})
+t += unseen(lambda: {call})
+unseen(assign, "ticks", (ticks + k) % 50)
+unseen(assign, "level", {v})
+unseen(assign, "current", {n})
+if k == 3: unseen(assign, "ints", ints[::-1])
+if k == 2: unseen(assign, "counter", make_counter())
+if k % 4 == 1: unseen(setattr, Base, "scale", k)
+if k == 6: unseen(setattr, Child, "weight", other_weight if ticks % 2 else CHILD_WEIGHT)
+if k == 7 and type(node) is Child: unseen(setattr, node, "__class__", Grandchild)
+unseen(setattr, node, "value", {v})
+unseen({n}.bump, {v})
+unseen(nodes.reverse)
+unseen(table.__setitem__, k % 6, {v})
+mine = [t, k]; unseen(mine.reverse); t += mine[0]
+fresh = Base(k); unseen(fresh.bump, 2); t += fresh.value
+t += unseen(local_of_caller, "k") + unseen(local_of_caller, "t")
+doomed = Mortal(k); unseen(id, doomed); log.append(1); doomed = None; log.append(2)
+t += unseen(Mortal, k).value; log.append(3)
+kept = unseen(Mortal, k); t += kept.value
+try: t += refuse(k)\\nexcept ValueError as error: t += error.args[0] + lines_of(error)
+try: t += unseen(refuse, k)\\nexcept ValueError: t += {call}\\nelse: t += 1\\nfinally: log.append(4)
+try: t += table[k]\\nexcept KeyError: t += {v}
+try: t += ints[k]\\nexcept (KeyError, IndexError) as error: t += len(str(error))
+try: t += node.extra\\nexcept AttributeError: t += sys.exc_info()[0] is AttributeError
+try: t += {call} + refuse(k + ticks)\\nexcept ValueError: t += 1
+try: t += sum(guarded(k % 5))\\nexcept ValueError: t += 5
+with Guard() as given: t += given + refuse(k) + {v}
+if k == 9 and depth == 0: refuse(ticks)
+t += sys.exc_info()[0] is None
+for even in evens(k % 3): t += even + unseen(len, log)
+for item in guarded(2):\\n    t += item\\n    if k % 2: break
+for left in Countdown(k % 4): t += left + {v}
+t += Countdown(k).missing + getattr(node, ("value", "count")[k % 2])
+t += sum(node.walk(k % 4))
+t += sink.send(k)
+tally[k % 4] += 1; t += tally[k] + len(tally)
+stack.append(k); t += stack.top() + stack[0]
+if len(stack) > 1: t += stack.pop()
+t += cached(k % 6)
+t += (k * 2**62 + ticks) * 3 % 1013
+t += sum([unseen(abs, byte) for byte in data])
+""".strip().splitlines()
 
 
 def write_call_program(seed):
@@ -180,6 +301,8 @@ def write_call_program(seed):
     calls = [statement for statement in _STATEMENTS if "{call}" in statement]
     statements = rng.sample(_STATEMENTS, rng.randint(5, 20))
     statements += rng.sample(_RARE_STATEMENTS, rng.randint(0, 1)) * 2
+    if seed % 2:
+        statements += rng.sample(_UNSEEN_STATEMENTS, rng.randint(2, 12))
 
     def fill(text, callees):
         class Chooser(dict):
@@ -241,7 +364,7 @@ def run_call_program(seed):
     want, _ = run(names["f"])
     decorated = sf.try_ast(names["f"])
     with retiring_off(), tally() as counted:
-        if seed % 4 == 0:
+        if seed % 8 < 2:
             for count in (3, 17, 40, 111, 290):
                 with forced_hand_back(count, for_good=count % 2 == 0):
                     watched = compare(f"hand-back at snapshot {count}")

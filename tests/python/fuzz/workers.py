@@ -23,6 +23,7 @@ def _work(seeds, options, connection):
     if options.cpu:
         _native.set_cpu(options.cpu)
     _native.force_heat(options.hot)
+    _native.force_generic_forms(options.generic)
     faults = record_faults()
     run = (
         run_with_hand_backs

@@ -145,7 +145,10 @@ def test_references_are_not_leaked():
                 pass
         counts.append([sys.getrefcount(x) for x in (a, token, activation, a.dtype)])
     assert counts[1] == counts[2]
-    assert (sf.stats(decorated).compiled_calls, sf.stats(decorated).hand_backs) == (300, 300)
+    # A check that keeps failing ends up raising in compiled code.
+    stats = sf.stats(decorated)
+    assert stats.compiled_calls + stats.hand_backs == 600
+    assert 0 < stats.hand_backs < 300
 
 
 def test_defaults_cells_and_code_are_guarded():

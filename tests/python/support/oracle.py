@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import stillframe as sf
+from support.modes import forced_generic_forms, retiring_off, tally
 
 
 @dataclass
@@ -207,6 +208,24 @@ def check_hands_back(function, *arguments, **options):
     """The call behaves as it does undecorated, though a check fails in compiled code."""
     stats = compare(function, *arguments, **options)
     assert (stats.compiled_calls, stats.hand_backs) == (0, 1)
+
+
+def check_generic_forms(function, *arguments, at_least=1, **options):
+    """The call behaves as it does undecorated, and so many instructions run inside a region."""
+    with forced_generic_forms(), retiring_off(), tally() as counted:
+        stats = compare(function, *arguments, **options)
+    assert counted.generic_forms >= at_least
+    return stats
+
+
+def check_once_warm(function, *arguments):
+    """Each of a few calls behaves as it does undecorated. Return the `tally` of the last."""
+    decorated = sf.try_ast(function)
+    want = observe(function, copy.deepcopy(arguments))
+    for _ in range(3):
+        with retiring_off(), tally() as counted:
+            assert_same_behaviour(want, observe(decorated, copy.deepcopy(arguments)))
+    return counted
 
 
 def noise(shape, dtype=np.float64, seed=0):

@@ -324,12 +324,10 @@ def test_report_says_where_the_time_went_and_what_would_help(folder):
             return np.linalg.svd(x), np.linalg.svd(x + 1), np.linalg.svd(-x), np.linalg.svd(x.T)
 
         def stream():
-            total = 0.0
-            for i in range(3_000_000):
-                total += i * 0.5
-            yield total
+            for i in range(2_000_000):
+                yield i * 0.5
 
-        heavy(3_000_000), exact(), solve(), list(stream())
+        heavy(3_000_000), exact(), solve(), max(stream())
     """
     folder.write("a.py", HEAVY, program)
     report = folder.start(*STILLFRAME_AT_ONCE, "--report", "a.py")[2]
@@ -340,7 +338,7 @@ def test_report_says_where_the_time_went_and_what_would_help(folder):
         "a.py:2 heavy: compiled",
         "Pass `--include fractions`",
         "solve: not compiled\n             most of its time is inside",
-        "stream: not compiled\n             a generator",
+        "stream: not compiled\n             a coroutine is not compiled, and a generator",
     ):
         assert part in report
 

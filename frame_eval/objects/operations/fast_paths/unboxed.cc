@@ -154,7 +154,7 @@ void FastPathWriter::OnTable() {
   const bool may_lack = name == "contains" || name == "dict.get";
   const bool must_find = sets || operation_.kind == Operation::Kind::kGetEntry ||
                          name == "set.add" || name == "dict.setdefault";
-  if (!case_.is_unboxed || (!may_lack && !must_find)) throw NoFastPath{};
+  if (!may_lack && !must_find) throw NoFastPath{};
   const Word self = Handle(Operand(0));
   const bool is_set = operation_.subject.type == &PySet_Type;
   KindOf(self).Is(Number(is_set ? heap::Kind::kSet : heap::Kind::kDict)).Require();

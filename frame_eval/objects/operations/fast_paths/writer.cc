@@ -23,8 +23,8 @@ std::array<int64_t, 6> FastPathWriter::CommonAddresses() {
 std::optional<ir::FastPath> FastPathWriter::Write(Operation& operation, FastCase which,
                                                   HeapPlan& plan, const InputPlan& inputs) {
   using enum Operation::Kind;
-  const bool stores =
-      operation.kind == kSetElement || operation.kind == kSetVariable || operation.kind == kAppend;
+  const bool stores = operation.kind == kSetElement || operation.kind == kSetEntry ||
+                      operation.kind == kSetVariable || operation.kind == kAppend;
   if (operation.stores_iterator || operation.operands.values.empty() ||
       (which.has_new_number && !stores))
     return std::nullopt;
@@ -56,7 +56,7 @@ void FastPathWriter::Dispatch() {
     if (is_unboxed) throw NoFastPath{};
     type == &PyUnicode_Type ? OnString() : OnPackedSequence();
   } else if (IsTable(type)) {
-    OnTable();
+    is_unboxed ? OnTable() : OnRealTable();
   } else {
     is_unboxed ? OnUnboxedSequence() : OnRealSequence();
   }

@@ -3,7 +3,7 @@
 // A fast path handles one usual case of an operation as straight-line code on words (see
 // `ir::FastPath`), so codegen needs to know no object's layout. Its stores happen only after all
 // its requirements hold, and its loads do not see them. The methods of the writer are spread over
-// the four files that are named below.
+// the files that are named below.
 #pragma once
 
 #include <optional>
@@ -111,6 +111,11 @@ class FastPathWriter {
   Word PlaceInDict(Word dict);
   void OnRealAttribute();
   void OnVariable();
+
+  // real_tables.cc
+  void RequirePermission(Word dict, bool has_string_key, bool changes);
+  void OnRealTable();
+  Word DefaultOfLookUp();
 
   // packed.cc
   void OnPackedSequence();
