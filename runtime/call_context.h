@@ -135,6 +135,8 @@ class CallContext {
   Strategy strategy;
   int64_t polls = 0;
   IterationCounts iterations = {};
+  // `Poll` may set this, to be called again at the very next loop head.
+  bool wants_next_poll = false;
   // The data that the fast paths of the host's operations work on.
   void* host_state = nullptr;
   // Set by work that has threads of its own or takes a lock. A loop around such work gains nothing

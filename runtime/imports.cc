@@ -114,7 +114,8 @@ void Release(int64_t handle) {
 int64_t Poll(CallContext* context, int64_t keeps_work) {
   context->Flush();
   ++context->polls;
-  return context->Poll(keeps_work != 0) ? 0 : -1;
+  if (!context->Poll(keeps_work != 0)) return -1;
+  return std::exchange(context->wants_next_poll, false) ? tuning::kWorkBetweenPolls : 0;
 }
 
 int64_t FinishCall(CallContext* context, int64_t operation, int64_t exit, int64_t* slots) {

@@ -272,6 +272,8 @@ inline constexpr int kObjectsInFirstChunk = 8;
 inline constexpr int kMostChunkDoublings = 7;
 // No collection starts before this much has been allocated.
 inline constexpr int64_t kLeastCollectedBytes = 256 << 10;
+// Once one is due, so many loop heads in a row are tried for one at which it is possible.
+inline constexpr int kMostPollsForCollection = 200;
 // How many times larger real objects are: a tagged value of 9 bytes becomes a pointer and a number
 // of 32.
 inline constexpr int64_t kRealBytesForUnboxed = 5;
@@ -678,6 +680,9 @@ inline constexpr std::chrono::microseconds kFrugalSampleInterval{20'000};
 inline constexpr std::chrono::microseconds kIdleSampleInterval{100'000};
 // The interval is also at least this many times what the last sample has taken.
 inline constexpr int kIntervalPerSampleTime = 150;
+// It is this many times while the budget is above the second figure.
+inline constexpr int kQuickIntervalPerSampleTime = 30;
+inline constexpr std::chrono::milliseconds kBudgetForQuickSamples{17};
 // While sampling is frugal, it is this many times instead.
 inline constexpr int kFrugalIntervalPerSampleTime = 400;
 // That is so while less than half of the first budget is left, and after this many sites have been
@@ -701,6 +706,8 @@ inline constexpr double kHeatOfInstalledCode = 24;
 inline constexpr double kHeatFactorAroundWinner = 4;
 // and for the code that a package runs while it is being imported.
 inline constexpr double kHeatFactorOfImport = 8;
+// A sample counts this many times for the sites around one in plain Python that was too short.
+inline constexpr double kHeatFactorAroundShortSite = 2;
 // The innermost site is tried that has this share of the heat of the hottest one around it.
 inline constexpr double kShareOfHeat = 0.8;
 // How long a loop may take to come back to its head, before the sites inside it are tried instead,
@@ -791,6 +798,8 @@ inline constexpr std::chrono::milliseconds kBudgetForLargeRegion{80};
 inline constexpr int kLargestFirstRegion = 3'500;
 // The functions of plain Python are too short for that, so its limit is higher.
 inline constexpr int kLargestFirstPlainRegion = 10'000;
+// Code whose work on objects is all in fast paths gets a trial if one unit takes at most this long.
+inline constexpr std::chrono::milliseconds kLongestUnitOfFastPaths{200};
 // With this much, LLVM may take a processor from the program, whatever it compiles.
 inline constexpr std::chrono::milliseconds kBudgetForPriority{200};
 // It also may for a region with no objects. If that calls a library, the interpreter must have had
@@ -881,7 +890,15 @@ inline constexpr double kMostCallsBeforeTrial = 16'384;
 inline constexpr std::chrono::milliseconds kTimeBeforeTrial{2};
 // A loop in a decorated function is put on trial if those events have had this share of that time.
 inline constexpr double kShareOfHostWorkForTrial = 0.01;
-// That is looked at once in this many of them.
+// That is looked at once in this many of them,
 inline constexpr int kEventsBetweenLooks = 1024;
+// and whenever the host's operations on real objects have had this share
+inline constexpr double kShareOfRealObjectsForTrial = 0.6;
+// of each of so many periods in a row,
+inline constexpr int kSlowLooksForTrial = 3;
+// which are at least this long.
+inline constexpr std::chrono::microseconds kTimeOfLookAtRealObjects{150};
+// One operation in this many is timed. It is a prime, so that all those of a loop have their turn.
+inline constexpr int64_t kOperationsBetweenTimings = 127;
 
 }  // namespace stillframe::tuning

@@ -341,7 +341,8 @@ void FunctionEmitter::EmitPoll(const Node& node) {
                        {context_, StoreSlots(Get(roots->second), outputs_),
                         emit_.getInt64(roots->second.size())});
     }
-    CallOrLeave("sf.poll", {emit_.getInt64(node.exit->kind == ir::ExitKind::kPoll ? 1 : 0)}, node);
+    Value* keeps_work = emit_.getInt64(node.exit->kind == ir::ExitKind::kPoll ? 1 : 0);
+    ConsumeFuel(CallOrLeave("sf.poll", {keeps_work}, node));
   };
   if (graph_.probes.polls_always) return poll();
   emit_.If(emit_.CreateIsNeg(ConsumeFuel(emit_.getInt64(tuning::kWorkOfIteration))), poll,

@@ -61,6 +61,22 @@ bool Bytecode::YieldsInLoop(int head) const {
                      [](const Instruction& any) { return any.opcode == Opcode::kYield; });
 }
 
+bool Bytecode::YieldsOnlySometimes(int head) const {
+  const auto is_skipped = [this](int yield) {
+    const int innermost = LoopAround(yield);
+    return std::any_of(
+        instructions_.begin() + innermost, instructions_.begin() + yield, [&](const auto& jump) {
+          return (jump.opcode == Opcode::kJumpIfTruth || jump.opcode == Opcode::kJumpIfNone) &&
+                 jump.target < LoopEnd(innermost) &&
+                 (jump.target > yield || jump.target <= innermost);
+        });
+  };
+  for (int position = head; position < LoopEnd(head); ++position) {
+    if (instructions_[position].opcode == Opcode::kYield && !is_skipped(position)) return false;
+  }
+  return true;
+}
+
 int Bytecode::LoopAround(int position) const {
   for (int head = position; head >= 0; --head) {
     if (LoopEnd(head) > position) return head;

@@ -74,6 +74,8 @@ class Bytecode {
   // For such a generator, the position of its `kStartGenerator`.
   int start_of_generator() const { return start_of_generator_; }
   bool YieldsInLoop(int head) const;
+  // Whether each `yield` in the loop is under an `if`, as in a search.
+  bool YieldsOnlySometimes(int head) const;
   // Whether it has a loop that can run in compiled code from its start to its end.
   bool HasLoopWithoutYield() const { return has_loop_without_yield_; }
 

@@ -137,6 +137,9 @@ Slot& DelegateOf(RawFrame* frame) {
 #endif
 }
 
+// Before 3.13, `gi_yieldfrom` tells by the position whether a generator waits at a `yield from`.
+constexpr int kUnitsBackToSend = PY_MINOR_VERSION <= 12 ? 1 : 0;
+
 bool IsDelegating(PyObject* generator) {
   if (reinterpret_cast<PyGenObject*>(generator)->gi_frame_state != kSuspendedInYieldFrom)
     return false;
@@ -217,7 +220,8 @@ PyRef GeneratorPart(PyObject* generator, int part) {
   const Frame frame(nullptr, raw);
   if (part == kGeneratorFunction) {
     const bool has_same_code = CodeOf(frame.function()) == frame.code();
-    return PyRef::Borrow(has_same_code ? frame.function() : nullptr);
+    // The generator that an exit makes has a new frame.
+    return PyRef::Borrow(has_same_code && !frame.HasIdentity() ? frame.function() : nullptr);
   }
   if (part == kGeneratorNextUnit) {
     return PyRef::Steal(
@@ -243,6 +247,7 @@ PyObject* EnterIfDelegating(PyThreadState* thread, PyObject* generator) {
   auto* fields = reinterpret_cast<PyGenObject*>(generator);
   fields->gi_frame_state = FRAME_EXECUTING;
   fields->gi_exc_state.previous_item = std::exchange(thread->exc_info, &fields->gi_exc_state);
+  InstructionPointer(FrameOf(generator)) -= kUnitsBackToSend;
   frame.Link();
   return delegate;
 }
@@ -250,6 +255,7 @@ PyObject* EnterIfDelegating(PyThreadState* thread, PyObject* generator) {
 void LeaveDelegating(PyThreadState* thread, PyObject* generator) {
   auto* fields = reinterpret_cast<PyGenObject*>(generator);
   Frame(thread, FrameOf(generator)).Unlink();
+  InstructionPointer(FrameOf(generator)) += kUnitsBackToSend;
   FrameOf(generator)->previous = nullptr;
   thread->exc_info = std::exchange(fields->gi_exc_state.previous_item, nullptr);
   fields->gi_frame_state = kSuspendedInYieldFrom;

@@ -1,4 +1,4 @@
-// Reads and changes ints of one digit without a call of CPython.
+// Reads and changes ints, mostly those of one digit, without a call of CPython.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +18,16 @@ inline std::optional<int64_t> ValueOfOneDigit(PyObject* integer) {
 #else
   if (PyUnstable_Long_IsCompact(fields) == 0) return std::nullopt;
   return PyUnstable_Long_CompactValue(fields);
+#endif
+}
+
+// The memory that the digits of an int take.
+inline int64_t BytesOfDigits(PyObject* integer) {
+#if PY_MINOR_VERSION == 11
+  return std::abs(Py_SIZE(integer)) * int64_t{sizeof(digit)};
+#else
+  const uintptr_t tag = reinterpret_cast<PyLongObject*>(integer)->long_value.lv_tag;
+  return static_cast<int64_t>((tag >> _PyLong_NON_SIZE_BITS) * sizeof(digit));
 #endif
 }
 

@@ -75,9 +75,8 @@ PyObject* MakePythonScalar(DType dtype, int64_t slot) {
 int64_t Materializer::CountReferences() const {
   int64_t count = 0;
   for (size_t number = 0; number < made_.size(); ++number) {
-    const PyObject* made = made_[number];
-    if (made != nullptr && plan_.deopt_values[number].form != Form::kObject &&
-        (PyTuple_Check(made) || PyArray_CheckExact(made)))
+    PyObject* made = made_[number];
+    if (made != nullptr && plan_.deopt_values[number].form != Form::kObject && !PyLong_Check(made))
       count += Py_REFCNT(made);
   }
   return count;
@@ -171,7 +170,7 @@ PyObject* Materializer::FindOriginal(const DeoptValue& deopt_value) const {
 
 int64_t Materializer::Integer(int value_number) {
   const DeoptValue& deopt_value = plan_.deopt_values[value_number];
-  return deopt_value.form == Form::kInput ? PyLong_AsLongLong(Get(value_number))
+  return deopt_value.form == Form::kInput ? PyLong_AsLong(Get(value_number))
                                           : outputs_[deopt_value.index];
 }
 

@@ -26,6 +26,12 @@ struct LiveFrame {
   std::vector<PyRef> slots;
   // A generic form may have made the real frame already. It has the locals, and `slots` the stack.
   std::optional<cpython::Frame> pushed = {};
+
+  // The function must have a parameter.
+  PyRef FirstArgument() const {
+    PyObject* first = pushed.has_value() ? pushed->locals()[0] : slots[0].get();
+    return PyRef::Borrow(first != nullptr && PyCell_Check(first) ? PyCell_GET(first) : first);
+  }
 };
 
 PyObject* MakePythonScalar(DType dtype, int64_t slot);
@@ -61,7 +67,7 @@ class Materializer {
                : deopt_value.form == Form::kUntouched;
   }
   bool failed() const { return failed_; }
-  // The sum of the reference counts of the tuples and arrays that it has made.
+  // The sum of the reference counts of what it has made, apart from ints, which may be shared.
   int64_t CountReferences() const;
 
   // Makes the assignments that compiled code has deferred.

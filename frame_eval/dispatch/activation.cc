@@ -11,6 +11,7 @@
 #include "frame_eval/dispatch/frequent_exits.h"
 #include "frame_eval/dispatch/hot_code.h"
 #include "frame_eval/dispatch/last_failure.h"
+#include "frame_eval/dispatch/loop_entry.h"
 #include "frame_eval/dispatch/run_frame.h"
 #include "frame_eval/feedback/observations.h"
 #include "frame_eval/hook/fresh_frame.h"
@@ -20,6 +21,7 @@
 #include "frame_eval/manager/npu.h"
 #include "frame_eval/manager/recorder.h"
 #include "frame_eval/support/log.h"
+#include "frame_eval/tiering/loop_meter.h"
 #include "runtime/platform/reserve.h"
 
 namespace stillframe {
@@ -177,6 +179,9 @@ bool Activation::Adopt(int trapped_at, std::span<PyRef> values, Site*& site) {
   is_adopted_ = true;
   position = trapped_at;
   std::ranges::move(values, std::back_inserter(stack));
+  Site* const entered = site;
+  const PyRef* iterator = Supervisor::IteratorAt(instruction(), {stack.data(), stack.size()});
+  const ptrdiff_t place_of_iterator = iterator != nullptr ? iterator - stack.data() : -1;
   const bool begins = site == nullptr || call_.is_sampled() || supervisor_.BeginLoop(*site);
   const Result result = RunOn(begins ? Result::kDone : Result::kNeedsCPython);
   PyRef raised = PyErr_Occurred() != nullptr ? TakeException() : PyRef();
@@ -188,6 +193,9 @@ bool Activation::Adopt(int trapped_at, std::span<PyRef> values, Site*& site) {
   // A bytecode that returns a constant is two instructions, and pushes the constant itself.
   if (!instruction().is_resumable) stack.clear();
   if (result == Result::kReturned) site = nullptr;
+  if (instruction().opcode == cpython::Opcode::kYield && call_.is_sampled() && call_.is_compared &&
+      place_of_iterator >= 0 && entered->is_chosen && bytecode.IsInLoop(position, entered->head))
+    AddReminder(stack[place_of_iterator], frame, *entered, SetTrapAtSite);
   frame.ContinueAt(instruction(), {stack.data(), stack.size()});
   return true;
 }
@@ -225,9 +233,9 @@ Result Activation::Advance() {
   if (!instruction().is_resumable)
     return steps_until_ != kNoSteps || OnlySteps() ? TakeStep() : Enter(FindVariant().get());
   // Only a loop between two items makes up for entering a region for each.
-  if (is_generator &&
-      (instruction().opcode == cpython::Opcode::kYield ||
-       (steps_until_ == kNoSteps && !OnlySteps() && !bytecode.HasLoopWithoutYield())))
+  if (is_generator && (instruction().opcode == cpython::Opcode::kYield ||
+                       (steps_until_ == kNoSteps && !OnlySteps() && !is_adopted_ &&
+                        !bytecode.HasLoopWithoutYield())))
     return Result::kNeedsCPython;
   if (call_.has_given_up || !supervisor_.MayGoOn()) return Result::kNeedsCPython;
   // A bare `raise` adds nothing to the traceback, which `LeaveWithError` could not prevent.
@@ -340,7 +348,10 @@ Result Activation::RunRegion(Variant& variant, const ErrorPolicy& policy) {
     const absl::StatusOr<VariantExit*> taken = run.Run(call_.stats.device);
     // Materialising adds to the count, by making objects escape.
     const absl::Cleanup count = [&] {
-      call_.host_events += run.host_events();
+      const int64_t for_guards =
+          std::exchange(inputs_.cost_of_guards, 0) / tuning::kTimeOfHostEvent.count();
+      call_.host_events += run.host_events() + for_guards;
+      supervisor_.CountEvents(for_guards);
       variant.has_run = true;
     };
     if (position != 0) supervisor_.NoteIterations(run.iterations);
@@ -534,9 +545,14 @@ Result Activation::ContinueAfterExit(std::span<LiveFrame> inner, ResumePoint& re
     if (resume_point.exception) return Raise(std::move(resume_point.exception));
     return interpreter::UseResult(*this, callee.use, std::move(callee.slots[0]));
   }
-  return interpreter::UseResult(
-      *this, callee.use,
-      PyRef::Steal(CallWithEnoughStack([&] { return FinishCallee(inner, resume_point); })));
+  // The callee is then a property or a `__getattr__`.
+  const bool is_load = instruction().opcode == cpython::Opcode::kLoadAttribute;
+  PyRef owner = is_load ? callee.FirstArgument() : PyRef();
+  PyRef result =
+      PyRef::Steal(CallWithEnoughStack([&] { return FinishCallee(inner, resume_point); }));
+  if (!result && owner) interpreter::CompleteAttributeError(owner.get(), instruction().object);
+  owner = {};
+  return interpreter::UseResult(*this, callee.use, std::move(result));
 }
 
 PyObject* Activation::FinishCallee(std::span<LiveFrame> inner, ResumePoint& resume_point) {

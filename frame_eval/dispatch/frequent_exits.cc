@@ -1,6 +1,7 @@
 #include "frame_eval/dispatch/frequent_exits.h"
 
 #include "frame_eval/dispatch/slow_path.h"
+#include "frame_eval/guards/revalidation.h"
 #include "runtime/tuning.h"
 
 namespace stillframe {
@@ -28,7 +29,8 @@ void NoteChangedInput(Variant& variant, int input, CodeProfile& profile) {
   const auto access_in_place = [&](Holder::Kind kind, const PyObject* name) {
     variant.superseded |= profile.changed_names.emplace(kind, name).second;
   };
-  const auto& [source, guard, first_slot, last_read] = variant.inputs.inputs[input];
+  const auto& [source, guard, first_slot, last_read] =
+      variant.inputs.inputs[CauseOfChange(variant.inputs, input)];
   if (source.kind == kGlobal || source.kind == kModuleAttribute)
     access_in_place(Holder::Kind::kGlobals, source.key.get());
   if (source.kind == kAttribute || source.kind == kModuleAttribute ||

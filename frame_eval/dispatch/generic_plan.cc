@@ -78,8 +78,6 @@ GenericPlan::GenericPlan(const objects::Operation& operation, const InputPlan& i
   for (const SnapshotPlan::Frame& planned : plan.frames) {
     const cpython::Bytecode& bytecode = *form.code[frames.size()];
     const DeoptValue& function = plan.deopt_values[planned.function];
-    if (planned.use == ResultUse::kNextItem)
-      first_generator = std::min(first_generator, frames.size());
     words_of_frames += frames.empty() ? 0 : cpython::WordsOfFrame(bytecode.code());
     Frame& frame = frames.emplace_back(
         bytecode.code(), &bytecode[planned.position],

@@ -47,8 +47,7 @@ struct GenericPlan {
 
   std::vector<Frame> frames;
   std::vector<Value> cases;
-  size_t first_generator = SIZE_MAX;  // The depth of the outermost inlined generator.
-  size_t words_of_frames = 0;         // For all but the outermost.
+  size_t words_of_frames = 0;  // For all but the outermost.
   // The top of the stack, as deep as the instruction reaches. What it does not read is left empty.
   std::vector<Value> operands;
   // The objects and arrays that the frames still have after the instruction, apart from those that

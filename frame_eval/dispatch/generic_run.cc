@@ -201,7 +201,7 @@ GenericRun::Outcome GenericRun::RunInCallee(cpython::Frame caller, size_t depth)
   const Outcome outcome = RunIn(real, depth);
   held.reset();
   real.Unlink();
-  if (outcome != Outcome::kLeaves || depth >= plan_->first_generator) real.Pop();
+  if (outcome != Outcome::kLeaves) real.Pop();
   return outcome;
 }
 
@@ -225,8 +225,7 @@ inline GenericRun::Outcome GenericRun::RunInstruction(cpython::Frame real) {
   if (has_raised) raised_ = TakeException();
   if (form_->is_graph_break && result_ != Result::kNeedsCPython)
     run_.host->NoteGraphBreak(run_.variant_, form_->exit);
-  const bool can_go_on =
-      has_raised ? form_->catcher != GenericForm::kNoFrame : result_ == Result::kDone;
+  const bool can_go_on = has_raised ? form_->is_caught : result_ == Result::kDone;
   if (!can_go_on || !AreAssumptionsValid()) {
     run_.stop.result = result_;
     run_.exception = std::move(raised_);
@@ -294,7 +293,7 @@ inline bool GenericRun::AreAssumptionsValid() {
     if (!frames_[depth].HasBeenSeen()) continue;
     // Compiled code would go on without the object that has been taken from the frame.
     if (made_ != nullptr && made_->CountReferences() > references_to_made_) return false;
-    // An exception that has passed through a frame refers to it, but only for its traceback.
+    // An inlined call is going to have another frame next time, unless the exception ends it.
     if (!HasSameLocals(depth) || (depth > 0 && !raised_ && frames_[depth].HasIdentity()))
       return false;
   }
@@ -312,7 +311,7 @@ GenericRun::Outcome GenericRun::Unwind(cpython::Frame real, size_t depth) {
     real.AddToTraceback();
     raised_ = TakeException();
   }
-  if (std::cmp_not_equal(depth, form_->catcher)) return Outcome::kUnwinds;
+  if (depth > 0) return Outcome::kUnwinds;
   int slot = 0;
   slots_[slot++] = GenericForm::kRaises;
   if (plan_->frames[depth].instruction->handler_takes_place) Deliver(slot++, real.Place().get());
@@ -330,13 +329,6 @@ void GenericRun::CompleteFrame(cpython::Frame real, size_t depth) {
                     planned.use,
                     {},
                     real};
-  // A generator has to own its frame, and the frames inside it have to be pushed after that.
-  if (depth >= plan_->first_generator) {
-    live.function = PyRef::Borrow(Materialize(planned.function));
-    live.pushed.reset();
-    for (int slot = 0; slot < real.locals().size(); ++slot)
-      live.slots.push_back(PyRef::Borrow(real.locals()[slot]));
-  }
   for (const int number : planned_stack.first(planned_stack.size() - window))
     live.slots.push_back(PyRef::Borrow(Materialize(number)));
   for (int i = 0; is_innermost && std::cmp_less(i, stack_size_); ++i) {

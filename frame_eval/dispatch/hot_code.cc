@@ -34,8 +34,12 @@ std::vector<int> LoopsOf(Frame frame, const Watch& watch) {
   const cpython::Bytecode& bytecode =
       StaticFunctionManager::Instance().ProfileOf(frame.code()).bytecode;
   std::vector<int> heads = bytecode.LoopsAround(bytecode.PositionOfUnit(frame.unit()));
-  std::erase_if(
-      heads, [&](int head) { return bytecode.IsInHandler(head) || bytecode.YieldsInLoop(head); });
+  // After a `yield`, only the iterator of a `for` loop can bring the frame back cheaply.
+  std::erase_if(heads, [&](int head) {
+    return bytecode.IsInHandler(head) ||
+           (bytecode.YieldsInLoop(head) && (bytecode[head].opcode != cpython::Opcode::kForNext ||
+                                            !bytecode.YieldsOnlySometimes(head)));
+  });
   return heads;
 }
 
@@ -174,13 +178,14 @@ class StackVisit {
     }
   }
 
-  // A site would inline all that is inside it, so it need not find out for itself that it is large.
+  // A site would inline all that is inside it, so it need not find out for itself how long the
+  // capture of that takes.
   void PassSizeOutwards() const {
-    const Site* large = nullptr;
+    Duration needed = {};
     for (const Link& link : std::views::reverse(chain_)) {
       Site& site = *link.site;
-      if (large != nullptr && !site.has_code) site.needed_budget = large->needed_budget;
-      if (site.is_large()) large = &site;
+      if (!site.has_code) site.needed_budget = std::max(site.needed_budget, needed);
+      if (site.is_large() || site.obstacle == Obstacle::kNoBudget) needed = site.needed_budget;
     }
   }
 
@@ -228,12 +233,20 @@ class StackVisit {
   }
 
   void AddHeat(std::span<const Link> links) const {
-    for (const Link& link : links) {
+    double heat = heat_of_sample();
+    for (const Link& link : std::views::reverse(links)) {
       Site& site = *link.site;
+      // Such a site has been hot already, and can gain only as a part of those around it.
+      if (site.obstacle == Obstacle::kShortRuns && link.watch->owner == Owner::kUser &&
+          site.IsPlainPython())
+        heat = heat_of_sample() * tuning::kHeatFactorAroundShortSite;
       // A recursive function is on the stack several times.
       if (site.IsResting(now_) || site.heated_at == sample_number) continue;
       if (site.HeatAt(sample_number) < 1) site.heated_since = sample_number;
-      site.SetHeat(site.HeatAt(sample_number) + heat_of_sample(), sample_number);
+      site.SetHeat(
+          site.HeatAt(sample_number) +
+              (site.obstacle == Obstacle::kShortRuns ? heat_of_sample() / site.rests : heat),
+          sample_number);
       site.surrounds_compiled_code |= is_around_winner_;
       (sample_.is_in_library ? site.times.in_libraries : site.times.in_interpreter) += sample_.time;
     }

@@ -145,8 +145,7 @@ bool OnLoopHead(Frame frame, int unit) try {
     if (site->loop.IsHeld(Clock::now())) {
       site->Retire(site->loop);
     } else if (iterator != nullptr) {
-      AddMeter(*iterator, frame, *site,
-               [](Frame metered, const Site& loop) { SetTrapAtLoop(metered, loop.head); });
+      AddMeter(*iterator, frame, *site, SetTrapAtSite);
     }
     return true;
   }
@@ -218,6 +217,8 @@ void SetTrapAtLoop(Frame frame, int head) {
                                     OnLoopHead, bytecode[bytecode.FirstHeadOf(head)].first_unit,
                                     bytecode[bytecode.LoopEnd(head) - 1].first_unit});
 }
+
+void SetTrapAtSite(Frame frame, const Site& site) { SetTrapAtLoop(frame, site.head); }
 
 void RemoveTrapAtLoop(PyThreadState* thread) {
   if (forcing.options == nullptr) cpython::RemoveTrap(thread);

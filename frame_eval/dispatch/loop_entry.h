@@ -15,6 +15,7 @@ bool IsEnterable(cpython::Frame frame);
 
 // Sets the trap of the frame's thread at the loop with this main head, unless it is there already.
 void SetTrapAtLoop(cpython::Frame frame, int head);
+void SetTrapAtSite(cpython::Frame frame, const Site& site);
 void RemoveTrapAtLoop(PyThreadState* thread);
 
 // For tests. Calls the function in CPython, enters it at the `visit`th loop head that it comes to,

@@ -155,11 +155,18 @@ void RegionRun::CollectGarbage(absl::Span<const int64_t> roots) {
   std::vector<int64_t> all(roots.begin(), roots.end());
   if (calls_ != nullptr) AddRootsOfCallers(all);
   CollectHeap(all);
+  if (std::exchange(polls_for_collection_, 0) > 0) --polls_;
 }
 
 bool RegionRun::Poll(bool keeps_work) {
   interrupted_at_.reset();
   CountWork(tuning::kWorkBetweenPolls);
+  // A loop inside a transaction does not know the roots, but the loop around it may come soon.
+  if (polls_for_collection_ > 0 && ++polls_for_collection_ < tuning::kMostPollsForCollection) {
+    wants_next_poll = true;
+    work_of_operations_ += tuning::kWorkBetweenPolls;
+    return true;
+  }
   if (KeepsTooMuch(keeps_work) || (!must_finish && !runtime::HasReserve())) return false;
   // The supervisor needs the GIL, so a region that has released it asks less often.
   if (!has_released_gil_) CountDirectCalls();
@@ -203,18 +210,26 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
   }
 }
 
-int64_t RegionRun::RunGenericForm(const objects::Operation& operation, int64_t* slots) {
+[[gnu::noinline]] int64_t RegionRun::RunGenericForm(const objects::Operation& operation,
+                                                    int64_t* slots) {
   if (generic_run_ == nullptr) generic_run_ = std::make_unique<GenericRun>(*this);
-  supervisor->NoteGenericForm();
-  return generic_run_->Run(operation, slots) ? Account(tuning::kWorkOfGenericForm, 0)
-                                             : objects::kFailed;
+  if (!generic_run_->Run(operation, slots)) return objects::kFailed;
+  const int64_t for_drops = std::exchange(cost_of_drops_, 0) / tuning::kTimeOfHostEvent.count();
+  further_events_ += for_drops;
+  return Account(supervisor->CountEvents(1 + for_drops) ? tuning::kWorkBetweenPolls
+                                                        : tuning::kWorkOfGenericForm,
+                 0);
 }
 
 inline int64_t RegionRun::Account(int64_t work, int64_t bytes) {
   work += bytes * tuning::kWorkOfKeptByte;
   const bool is_reading_due =
       operations_ % tuning::kOperationsBetweenReadings == 0 && supervisor->is_in_trial();
-  if (is_reading_due || IsPollOverdue()) work += tuning::kWorkBetweenPolls;
+  // Collecting early keeps the heap in the processor's cache.
+  const bool is_collection_due =
+      heap_ != nullptr && polls_for_collection_ == 0 && heap_->IsWorthCollecting(kept_bytes_);
+  if (is_collection_due) polls_for_collection_ = 1;
+  if (is_reading_due || is_collection_due || IsPollOverdue()) work += tuning::kWorkBetweenPolls;
   work_of_operations_ += std::max<int64_t>(work, 0);
   return work;
 }
@@ -235,7 +250,10 @@ int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots)
     const ActivityScope activity(thread_, ActivityScope::kLibrary, *account);
     return CallLibrary(operation, slots);
   };
-  int64_t work = calls_library ? call_library() : Execute(operation, slots);
+  int64_t work = calls_library ? call_library()
+                 : operations_ % tuning::kOperationsBetweenTimings == 0
+                     ? ExecuteAndTime(operation, slots)
+                     : Execute(operation, slots);
   if (work != objects::kFailed && operation.changes_error_state && !RefreshErrorPolicy()) {
     needs_new_run = true;
     unexpected = PyRef::Borrow(Py_None);
@@ -254,6 +272,30 @@ int64_t RegionRun::CarryOut(const objects::Operation& operation, int64_t* slots)
   if (!calls_library)
     further_events_ += std::max<int64_t>(kept_bytes_ - bytes_before, 0) / kCacheLine;
   return Account(work, kept_bytes_ - bytes_before);
+}
+
+// Work on real objects takes the host at least as long as it takes CPython. So code that does
+// little else needs a trial, unless leaving it for that would make unboxed containers real.
+[[gnu::noinline]] int64_t RegionRun::ExecuteAndTime(const objects::Operation& operation,
+                                                    int64_t* slots) {
+  const int64_t real_before = real_operations_;
+  const Time start = Clock::now();
+  const int64_t work = Execute(operation, slots);
+  if (work == objects::kFailed || real_operations_ == real_before) return work;
+  const Time end = Clock::now();
+  if (timed_since_ == Time()) timed_since_ = start;
+  time_on_real_objects_ += (end - start) * tuning::kOperationsBetweenTimings;
+  if (end - timed_since_ < tuning::kTimeOfLookAtRealObjects) return work;
+  const Duration elapsed = end - std::exchange(timed_since_, end);
+  const Duration on_real_objects = std::min(std::exchange(time_on_real_objects_, {}), elapsed);
+  further_events_ += on_real_objects / tuning::kTimeOfHostEvent;
+  // One operation may have been slow by chance.
+  slow_looks_ =
+      Ratio(on_real_objects, elapsed) >= tuning::kShareOfRealObjectsForTrial ? slow_looks_ + 1 : 0;
+  if (slow_looks_ < tuning::kSlowLooksForTrial ||
+      (heap_ != nullptr && heap_->HasMadeContainers()) || !supervisor->AskForLook())
+    return work;
+  return work + tuning::kWorkBetweenPolls;
 }
 
 bool RegionRun::RefreshErrorPolicy() {

@@ -101,6 +101,7 @@ class RegionRun final : public objects::ObjectRuntime {
   // Adds what the time and the memory of an operation mean for the next poll, and returns the sum.
   int64_t Account(int64_t work, int64_t bytes);
   int64_t CarryOut(const objects::Operation& operation, int64_t* slots);
+  int64_t ExecuteAndTime(const objects::Operation& operation, int64_t* slots);
   void CollectGarbage(absl::Span<const int64_t> roots) override;
   void BeginLongWork() override;
   bool TakeForeignError() override;
@@ -160,7 +161,13 @@ class RegionRun final : public objects::ObjectRuntime {
   int64_t work_of_operations_ = 0;
   int64_t operations_ = 0;
   int64_t further_events_ = 0;  // See `host_events`. It includes those of nested runs.
+  // This is estimated from a sample of the operations.
+  Duration time_on_real_objects_ = {};
+  Time timed_since_;
+  int slow_looks_ = 0;
   int polls_ = 0;
+  // It counts from 1 once a collection is due, and is 0 again after one.
+  int64_t polls_for_collection_ = 0;
   // An operation on objects has run since the last poll, so the next poll keeps the GIL.
   bool has_performed_ = false;
   bool has_released_gil_ = false;

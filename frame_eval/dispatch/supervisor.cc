@@ -134,7 +134,7 @@ bool Supervisor::Walk() {
 bool Supervisor::BeginLoop(Site& site) {
   if (call_.is_compared && site.loop.Next(Clock::now()) == Side::kPlain) {
     stopped_site_ = &site;
-    if (site.loop.IsHeld(Clock::now())) site.Retire(site.loop);
+    if (site.is_chosen && site.loop.IsHeld(Clock::now())) site.Retire(site.loop);
     SampleSoon();
     return false;
   }
@@ -195,11 +195,23 @@ void Supervisor::EndLoop() {
   SampleSoon();
 }
 
+Site* Supervisor::FindLostLoop() const {
+  Watch* watch = Watch::Find(interpreter_.frame.code());
+  if (watch == nullptr || interpreter_.bytecode.IsInHandler(interpreter_.position)) return nullptr;
+  for (const int head : interpreter_.bytecode.LoopsAround(interpreter_.position)) {
+    Site* site = watch->FindSite(head);
+    if (site != nullptr && site->obstacle == Obstacle::kSlower && site->IsResting(Clock::now()))
+      return site;
+  }
+  return nullptr;
+}
+
 // The loop to time is the outermost that has repeated a few times meanwhile.
 bool Supervisor::LookForSlowLoop() {
   constexpr int64_t kFewIterations = 4;
   events_until_look_ = tuning::kEventsBetweenLooks;
   if (!call_.is_compared) return true;
+  if (Site* lost = FindLostLoop()) return BeginLoop(*lost);
   const Duration time = look_.has_value() ? look_->Lap(Clock::now()) : Duration();
   if (look_.has_value() && time < tuning::kTimeBeforeTrial) return true;
   const int64_t events = call_.host_events - std::exchange(events_before_look_, call_.host_events);
@@ -364,10 +376,15 @@ std::optional<Schedule> Supervisor::ScheduleOf(const Variant& variant, Duration 
   // Plain Python that needs several regions seldom gains, and LLVM's work on each slows the program
   // where the two share a core.
   SpendOnCapture(taken, is_in_interpreter && variant.may_lose && !IsAtSite());
-  // A trial of such code could lose as much as its first units take.
+  // A trial of such code could lose as much as its first units take. With fast paths alone, that is
+  // unlikely.
+  const bool has_only_fast_paths = variant.heap_plan.has_value() &&
+                                   variant.heap_plan->has_only_fast_paths &&
+                                   !variant.unsupported_exit.has_value();
   if (IsAtSite() && variant.may_lose && !site.has_won_before &&
       site.best().unit_time(Side::kPlain) >
-          std::max<Duration>(Budget(), tuning::kPatienceForLoop)) {
+          std::max<Duration>(Budget(), has_only_fast_paths ? tuning::kLongestUnitOfFastPaths
+                                                           : tuning::kPatienceForLoop)) {
     site.needed_budget = std::chrono::duration_cast<Duration>(site.best().unit_time(Side::kPlain));
     site.Rest(Obstacle::kNoReturn);
     return std::nullopt;

@@ -54,8 +54,17 @@ class Supervisor final : public StaticFunctionManager::Policy {
   }
   // The same for a region that is running. It takes the counts, and resets them.
   bool MayRegionGoOn(runtime::IterationCounts& iterations);
-  // A generic form counts like the exit that it replaces.
-  void NoteGenericForm() { events_until_look_ -= events_until_look_ > 0 ? 1 : 0; }
+  // Brings the next look for a slow loop nearer by so many events, such as generic forms. Returns
+  // what `AskForLook` does, if it is time for that.
+  bool CountEvents(int64_t count) {
+    return events_until_look_ > 0 && (events_until_look_ -= count) <= 0 && AskForLook();
+  }
+  // Has the running region leave at its next poll, so that its loop can be put on trial. Returns
+  // false if there is no need.
+  bool AskForLook() {
+    events_until_look_ = 0;
+    return call_.timed == nullptr && call_.is_compared;
+  }
   bool is_in_trial() const { return call_.timed != nullptr && call_.timed->is_in_trial(); }
   bool MayRecurse() {
     return call_.timed == nullptr || (!call_.is_stopped && Heed(call_.timed->GoesOn()));
@@ -101,6 +110,8 @@ class Supervisor final : public StaticFunctionManager::Policy {
   bool Supervise();
   bool Walk();
   bool LookForSlowLoop();
+  // A loop that the frame is in, and that has lost its last trial a short while ago.
+  Site* FindLostLoop() const;
   // Acts on the answer of the timed run, and returns it.
   bool Heed(bool goes_on);
   void SpendOnCapture(Duration taken, bool is_unpromising) const;
@@ -133,7 +144,7 @@ class Supervisor final : public StaticFunctionManager::Policy {
   Duration patience_ = {};  // How long to wait for the code of the region that has been captured.
 
   // These find a slow loop in code that is not sampled.
-  int events_until_look_ = tuning::kEventsBetweenLooks;
+  int64_t events_until_look_ = tuning::kEventsBetweenLooks;
   std::optional<TimedRun> look_;
   int64_t events_before_look_ = 0;
   runtime::IterationCounts iterations_ = {};

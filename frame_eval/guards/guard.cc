@@ -90,7 +90,7 @@ int64_t* Guard::Unbox(PyObject* candidate, std::span<const int64_t> header, int6
       *slots = candidate == Py_True ? 1 : 0;
       return slots + 1;
     case Kind::kInt:
-      *slots = PyLong_AsLongLong(candidate);
+      *slots = PyLong_AsLong(candidate);
       return slots + 1;
     case Kind::kFloat:
       *slots = std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(candidate));

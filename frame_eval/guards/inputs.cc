@@ -237,6 +237,7 @@ bool IsLateReleaseNoticeable(std::span<const Reference> references, const FrameV
     trial.Release(object_of(reference), borrowed, limits.visits);
     is_too_large |= trial.freed_bytes() > std::max(bytes_before, limits.bytes);
   }
+  loaded.cost_of_guards += trial.cost();
   return is_too_large || trial.may_run_code();
 }
 

@@ -100,6 +100,8 @@ struct Input {
 struct LoadedInputs {
   References<96> objects;
   absl::InlinedVector<int64_t, 64> slots;
+  // The nanoseconds that the guards on lifetimes have taken, roughly, until somebody resets it.
+  mutable int64_t cost_of_guards = 0;
 
   // Adds an object for which the guard holds, and its slots.
   void Add(PyRef object, const Guard& guard);

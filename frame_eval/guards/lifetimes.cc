@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "frame_eval/cpython/frame.h"
+#include "frame_eval/cpython/small_ints.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/tuning.h"
 
@@ -67,6 +68,16 @@ bool ForEachReferent(PyObject* object, Visit visit) {
   return Py_TYPE(object)->tp_traverse(object, forward, &visit) == 0;
 }
 
+// Such lists and tuples are often long, so they are worth a quicker search.
+bool HoldsOnlyShortNumbers(PyObject* object) {
+  return (PyList_CheckExact(object) || PyTuple_CheckExact(object)) &&
+         std::ranges::all_of(ItemsOfSequence(object), [](PyObject* item) {
+           return item != nullptr &&
+                  (PyFloat_CheckExact(item) ||
+                   (PyLong_CheckExact(item) && cpython::ValueOfOneDigit(item).has_value()));
+         });
+}
+
 }  // namespace
 
 bool IsPlainArray(PyObject* object) {
@@ -77,7 +88,8 @@ bool IsPlainArray(PyObject* object) {
 }
 
 int64_t BytesOf(PyObject* object) {
-  if (PyFloat_CheckExact(object) || PyLong_CheckExact(object)) return 0;
+  if (PyFloat_CheckExact(object)) return 0;
+  if (PyLong_CheckExact(object)) return cpython::BytesOfDigits(object);
   if (PyUnicode_Check(object)) return PyUnicode_GET_LENGTH(object);
   if (PyBytes_Check(object) || PyByteArray_CheckExact(object)) return Py_SIZE(object);
   if (PyList_Check(object) || PyTuple_Check(object))
@@ -154,6 +166,10 @@ void TrialRelease::Release(PyObject* object, CountBorrowed borrowed, int64_t mos
         continue;
     }
     freed_bytes_ += BytesOf(next);
+    if (HoldsOnlyShortNumbers(next)) {
+      cost_ += Py_SIZE(next);
+      continue;
+    }
     may_run_code_ = (HasFinalizer(next) && !(ignores_generators && PyGen_CheckExact(next))) ||
                     !ForEachReferent(next, add);
   }

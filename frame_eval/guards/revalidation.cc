@@ -103,6 +103,11 @@ bool AreInputsCurrent(const InputPlan& plan, const LoadedInputs& loaded) {
   return true;
 }
 
+int CauseOfChange(const InputPlan& plan, int input) {
+  const Source& source = plan.inputs[input].source;
+  return source.parent < 0 || MayChange(plan, source) ? input : CauseOfChange(plan, source.parent);
+}
+
 Revalidation::Revalidation(const InputPlan& plan, const std::vector<bool>& in_use,
                            int last_irrelevant_read)
     : plan_(plan) {
@@ -116,7 +121,7 @@ Revalidation::Revalidation(const InputPlan& plan, const std::vector<bool>& in_us
     if (source.kind == kItself) addresses[source.parent] = index;
   }
   std::vector<bool> is_live(plan.inputs.size());
-  std::vector<bool> never_lent(plan.inputs.size(), true);
+  std::vector<bool> may_be_replaced(plan.inputs.size());
   for (int index = 0; index < std::ssize(plan.inputs); ++index) {
     const auto& [source, guard, first_slot, last_read] = plan.inputs[index];
     // An input matters while the frames have it, or while later code may read it again.
@@ -125,7 +130,10 @@ Revalidation::Revalidation(const InputPlan& plan, const std::vector<bool>& in_us
     const bool is_array = guard.kind == Guard::Kind::kArray;
     is_live[index] = is_read_later || is_kept[index] || IsLasting(plan.inputs[index]);
     if (!is_live[index] && !guard.is_scalar()) (is_array ? dead_arrays_ : dead_).push_back(index);
-    const bool has_source = is_read_later && MayChange(plan, source);
+    // An object that has been lent may come back as another, with other parts.
+    const bool is_part_of_loan =
+        source.parent >= 0 && source.kind != kItself && may_be_replaced[source.parent];
+    const bool has_source = is_read_later && (is_part_of_loan || MayChange(plan, source));
     if (!has_source && !(MayFail(guard) && (is_live[index] || is_array))) continue;
     Checked checked = {&plan.inputs[index], index, has_source ? source.parent : -1, MayFail(guard)};
     if (has_source && !checked.may_fail_guard && FollowsFromClasses(plan, source)) {
@@ -138,15 +146,17 @@ Revalidation::Revalidation(const InputPlan& plan, const std::vector<bool>& in_us
                            (guard.kind == Guard::Kind::kOther && guard.type != &PyUnicode_Type &&
                             guard.type != &PyModule_Type && guard.type != &PyMethod_Type &&
                             (guard.type != &PyFunction_Type || source.kind != kGlobal));
-    checked.is_lent = has_source && is_mortal && IsVariable(source) && !is_kept[index] &&
-                      !IsLasting(plan.inputs[index]);
+    checked.is_lent = has_source && is_mortal &&
+                      (IsVariable(source) ||
+                       (is_part_of_loan && !MayChange(plan, source) && source.kind != kIsSameAs)) &&
+                      !is_kept[index] && !IsLasting(plan.inputs[index]);
     checked.address = addresses[index];
     if (has_source && source.kind == kGlobal && !checked.is_lent && !checked.may_fail_guard &&
-        never_lent[source.parent]) {
+        !may_be_replaced[source.parent]) {
       globals_.push_back({index, source.parent, source.key.get()});
       continue;
     }
-    never_lent[index] = !checked.is_lent;
+    may_be_replaced[index] = checked.is_lent;
     checked_.push_back(checked);
     if (checked.is_lent) lent_.push_back(checked);
   }
@@ -212,8 +222,8 @@ int Revalidation::Check(LoadedInputs& loaded, const uintptr_t* memory) const {
         return checked.index;
       continue;
     }
-    // The object may have been freed, and another made at its address. That one will do if it
-    // passes the same checks, since nothing else refers to the first.
+    // The object may have been freed, and another made at its address. That one will do if it and
+    // its parts pass the same checks, since nothing else refers to the first.
     PyRef taken =
         now != nullptr ? PyRef::Borrow(now) : PyRef::Steal(FetchFrom(input.source, parent, loaded));
     now = taken.get();

@@ -16,6 +16,9 @@ namespace stillframe {
 // Whether all the inputs that have not been released are still valid.
 bool AreInputsCurrent(const InputPlan& plan, const LoadedInputs& loaded);
 
+// Returns the input itself, unless it is a fixed part of another, which has then been replaced.
+int CauseOfChange(const InputPlan& plan, int input);
+
 // What one generic form does with the inputs.
 class Revalidation {
  public:

@@ -56,6 +56,17 @@ Result Apply(Interpreter& interpreter, ResultUse use, PyRef result) {
 
 }  // namespace
 
+void CompleteAttributeError(PyObject* owner, PyObject* name) {
+  if (PyErr_ExceptionMatches(PyExc_AttributeError) == 0) return;
+  PyRef exception = TakeException();
+  auto* fields = reinterpret_cast<PyAttributeErrorObject*>(exception.get());
+  if (fields->name == nullptr && fields->obj == nullptr) {
+    fields->name = Py_NewRef(name);
+    fields->obj = Py_NewRef(owner);
+  }
+  RestoreException(std::move(exception));
+}
+
 Result UseResult(Interpreter& interpreter, ResultUse use, PyRef result) {
   if (!result) {
     const bool ends_loop = use == ResultUse::kItemOfIterator

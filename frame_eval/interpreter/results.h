@@ -14,4 +14,8 @@ namespace stillframe::interpreter {
 // A null result means that the callee has raised, or that a generator has ended.
 Result UseResult(Interpreter& interpreter, ResultUse use, PyRef result);
 
+// If the error that is set is an `AttributeError`, says in it what was being loaded, as CPython
+// does.
+void CompleteAttributeError(PyObject* owner, PyObject* name);
+
 }  // namespace stillframe::interpreter

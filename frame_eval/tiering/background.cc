@@ -38,7 +38,9 @@ class JobQueue {
     return thread_.is_started();
   }
 
-  // A job that gets clearly less than a whole processor is sharing one with the program.
+  // A job that gets clearly less than a whole processor is sharing one with the program. On a
+  // virtual machine it may be sharing with another guest, and then a program with one thread still
+  // has its own.
   void ChargeForSharing() {
     clockid_t clock = 0;
     if (!thread_.is_started() || pthread_getcpuclockid(thread_.handle(), &clock) != 0) return;
@@ -46,8 +48,11 @@ class JobQueue {
     const Duration used = ProcessorTime(clock);
     const Duration passed = now - std::exchange(charged_at_, now);
     const Duration more = used - std::exchange(charged_for_, used);
-    if (std::exchange(was_working_, is_working_) && is_working_ && more > Duration() &&
-        3 * more < 2 * passed)
+    const Duration in_all = ProcessorTime(CLOCK_PROCESS_CPUTIME_ID);
+    const Duration of_program = in_all - std::exchange(used_by_process_, in_all) - more;
+    const bool is_unhindered = 8 * std::chrono::abs(of_program - passed) < passed;
+    if (std::exchange(was_working_, is_working_) && is_working_ && !is_unhindered &&
+        more > Duration() && 3 * more < 2 * passed)
       Spend(more);
   }
 
@@ -112,10 +117,11 @@ class JobQueue {
   std::deque<std::shared_ptr<BackgroundJob>> jobs_;
   bool stops_ = false;
   std::atomic<bool> is_working_ = false;
-  // These three are from the last call of `ChargeForSharing`.
+  // These four are from the last call of `ChargeForSharing`.
   bool was_working_ = false;
   Time charged_at_;
   Duration charged_for_ = {};
+  Duration used_by_process_ = {};
 };
 
 std::array<JobQueue, 2>& Queues() {

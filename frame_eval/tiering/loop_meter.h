@@ -10,10 +10,14 @@
 
 namespace stillframe {
 
+using SetTrap = void (*)(cpython::Frame frame, const Site& site);
+
 // Puts a meter in the place of the iterator, unless memory runs out. `set_trap` is called from the
 // frame, at the start of an iteration.
-void AddMeter(PyRef& iterator, cpython::Frame frame, Site& site,
-              void (*set_trap)(cpython::Frame frame, const Site& site));
+void AddMeter(PyRef& iterator, cpython::Frame frame, Site& site, SetTrap set_trap);
+// The same for a generator that is about to yield. This meter times nothing, and asks for the trap
+// as soon as the loop goes on.
+void AddReminder(PyRef& iterator, cpython::Frame frame, Site& site, SetTrap set_trap);
 // Whether this is a meter that is still needed.
 bool IsMeasuring(PyObject* iterator);
 // Puts the loop's own iterator back, if this is a meter.

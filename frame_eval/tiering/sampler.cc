@@ -239,8 +239,10 @@ class Sampler {
     Spend(usual_time_);
     const bool is_frugal = 2 * Budget() < tuning::kFirstBudget || HasOnlyFailed();
     longest_interval_ = is_frugal ? tuning::kFrugalSampleInterval : tuning::kLongestSampleInterval;
-    const int factor =
-        is_frugal ? tuning::kFrugalIntervalPerSampleTime : tuning::kIntervalPerSampleTime;
+    const int factor = is_frugal ? tuning::kFrugalIntervalPerSampleTime
+                       : Budget() > tuning::kBudgetForQuickSamples
+                           ? tuning::kQuickIntervalPerSampleTime
+                           : tuning::kIntervalPerSampleTime;
     least_interval_ = spares_no_effort ? Duration() : usual_time_ * factor;
     return !samples.empty();
   }

@@ -49,7 +49,9 @@ void Site::Choose() {
 void Site::Rest(Obstacle why, std::optional<Time> until) {
   is_chosen = was_hot = false;
   obstacle = why;
-  if (why != Obstacle::kNoReturn && why != Obstacle::kEndsSoon) NoteFailure();
+  // In plain Python, a few short sites usually lie inside the one that gains.
+  const bool is_expected = why == Obstacle::kShortRuns && rests == 0 && IsPlainPython();
+  if (why != Obstacle::kNoReturn && why != Obstacle::kEndsSoon && !is_expected) NoteFailure();
   // Timing the site has slowed the program, and nothing else has been charged for that.
   if (why == Obstacle::kShortRuns && HasOnlyFailed()) Spend(tuning::kPriceOfLoss);
   rests_until = until.value_or(Clock::now() + tuning::kFirstRest * (1 << rests));

@@ -28,21 +28,17 @@ bool AlwaysRaises(const Instruction& instruction) {
   return instruction.opcode == Opcode::kRaise || instruction.opcode == Opcode::kReraise;
 }
 
-// The innermost frame that has a handler for the instruction, if that handler can be compiled.
-int FindCatcher(const std::vector<Frame>& frames) {
-  const auto is_generator = [](const Frame& frame) {
-    return MakesGenerator(frame.bytecode().code());
-  };
-  // An inlined generator would need a state of its own for the exception that is being handled.
-  if (std::ranges::any_of(frames | std::views::drop(1), is_generator)) return GenericForm::kNoFrame;
-  for (int depth = static_cast<int>(frames.size()) - 1; depth >= 0; --depth) {
-    const int handler = frames[depth].instruction().handler;
-    if (handler != kNoPosition)
-      return handler > frames[depth].position ? depth : GenericForm::kNoFrame;
-    // The caller's loop would take a `StopIteration` for its end.
-    if (frames[depth].use == ResultUse::kItemOfIterator) break;
+// Whether an exception would reach a handler that can be compiled. That of an inlined call cannot:
+// the traceback refers to the call's frame, which lasts only as long as the generic form.
+bool CanBeCaught(const std::vector<Frame>& frames) {
+  for (size_t depth = 1; depth < frames.size(); ++depth) {
+    // A loop would take a `StopIteration` for its end, and a load adds to an `AttributeError`.
+    if (frames[depth].instruction().handler != kNoPosition ||
+        frames[depth].use == ResultUse::kItemOfIterator ||
+        frames[depth - 1].instruction().opcode == Opcode::kLoadAttribute)
+      return false;
   }
-  return GenericForm::kNoFrame;
+  return frames[0].instruction().handler > frames[0].position;
 }
 
 // A function that has been made real is no longer inlined, which a loop would pay for many times. A
@@ -75,7 +71,7 @@ bool IsWanted(Context& context, const core::Bailout& bailout) {
   const bool is_call_of_own =
       bailout.cause.reason == Reason::kRecursiveCallOf && !context.hints.with_real_frames.empty();
   if (!is_part_of_handler && !is_call_of_own && !context.deopt.IsGenericIf(kRuns)) return false;
-  if (AlwaysRaises(instruction) && FindCatcher(frames) == GenericForm::kNoFrame) return false;
+  if (AlwaysRaises(instruction) && !CanBeCaught(frames)) return false;
   if (context.request.generic_forms == core::GenericForms::kEverywhere) {
     const auto is_foreign = [&](const Frame& frame) {
       return frame.profile->IsForeignTo(*frames[0].profile);
@@ -157,7 +153,7 @@ ir::Values Emit(Context& context, const core::Bailout& bailout, GenericForm form
   node->exit = context.graph.NewExit(
       {bailout.cause, form.is_graph_break ? bailout.kind : ir::ExitKind::kStep},
       context.graph.NewSnapshot(frame_state));
-  if (form.catcher == GenericForm::kNoFrame && FindCatcher(frame_state.frames) != form.catcher)
+  if (!form.is_caught && CanBeCaught(frame_state.frames))
     context.graph.DetailsOf(node->exit).avoided_by = kRuns | kRaises;
   node->label = "generic";
   form.exit = node->exit->id;
@@ -189,11 +185,10 @@ void DropAfterJump(Context& context, State& state, int count, int next) {
   state.jumped_back = jumps_back;
 }
 
-// The exception takes the frames inside the catcher's with it, and the top of that one's stack.
-void CheckDropsOfUnwinding(Context& context, State state, int catcher,
-                           const AbstractValues& raised) {
+// The exception takes the inlined frames with it, and the top of the outermost frame's stack.
+void CheckDropsOfUnwinding(Context& context, State state, const AbstractValues& raised) {
   EmitBetweenInstructions(context, state, [&](core::FrameState& frame_state) {
-    frame_state.frames.resize(catcher + 1);
+    frame_state.frames.resize(1);
     Unwind(frame_state.frames.back(), raised);
     context.deopt_points.NoteWrite();
   });
@@ -204,17 +199,14 @@ States RunGenerically(Context& context, const core::Bailout& bailout) {
   const Instruction& instruction = frame.instruction();
   const cpython::StackUse use = *cpython::StackUseOf(instruction);  // NOLINT(*-optional-access)
   const std::vector<Frame>& frames = context.path.state().frame_state.frames;
-  const int catcher = AlwaysRaises(instruction) || context.deopt.IsGenericIf(kRaises)
-                          ? FindCatcher(frames)
-                          : GenericForm::kNoFrame;
-  const int raised_count = catcher == GenericForm::kNoFrame                    ? 0
-                           : frames[catcher].instruction().handler_takes_place ? 2
-                                                                               : 1;
+  const bool is_caught =
+      (AlwaysRaises(instruction) || context.deopt.IsGenericIf(kRaises)) && CanBeCaught(frames);
+  const int raised_count = !is_caught ? 0 : frames[0].instruction().handler_takes_place ? 2 : 1;
   context.locals.survey.NoteExit(context.path.before().frame_state,
                                  {bailout.cause, ir::ExitKind::kStep});
   SplitMethod(context);
   ExposeFrames(context, use);
-  const ir::Values results = Emit(context, bailout, {.use = use, .catcher = catcher},
+  const ir::Values results = Emit(context, bailout, {.use = use, .is_caught = is_caught},
                                   1 + std::max(use.pushes, raised_count));
   State state = std::move(context.End().back());
   state.frame().slots.resize(state.frame().slots.size() - use.pops);
@@ -223,14 +215,14 @@ States RunGenerically(Context& context, const core::Bailout& bailout) {
   };
 
   States states;
-  if (catcher != GenericForm::kNoFrame) {
+  if (is_caught) {
     AbstractValues raised;
     for (int i = 1; i <= raised_count; ++i)
       raised.push_back(context.values.Make({Form::kObject, results[i]}));
     states.push_back(AlwaysRaises(instruction) ? state : context.path.SplitOff(state, [&] {
       return has_outcome(GenericForm::kRaises);
     }));
-    CheckDropsOfUnwinding(context, states.back(), catcher, raised);
+    CheckDropsOfUnwinding(context, states.back(), raised);
     Unwind(states.back().frame(), raised);
     if (AlwaysRaises(instruction)) return states;
   }
@@ -262,6 +254,10 @@ States RunGenerically(Context& context, const core::Bailout& bailout) {
 
 States RunGenericallyOrExit(Context& context, const core::Bailout& bailout) {
   if (!IsWanted(context, bailout)) return context.Abandon(bailout);
+  // Unknown code could tell that the frame of an inlined generator is a new one for each item.
+  if (std::ranges::count(context.path.before().frame_state.frames, ResultUse::kNextItem,
+                         &Frame::use) != 0)
+    context.deopt_points.BailOutOfGenerator(bailout.cause);
   context.deopt.RequireNoChange(bailout.cause);
   if (!PrepareRegion(context)) return context.Abandon(bailout);
   // The instruction starts again. What it has emitted so far has had no effect.

@@ -32,8 +32,13 @@ const AbstractValue* LoadLocal(Context& context, int slot) {
   core::Frame& frame = context.path.frame();
   const AbstractValue* value = RequireBound(context, frame.slots[slot]);
   const int next = frame.position + 1;
-  if (!value->is_iterator() || frame.bytecode().IsLive(next, slot) ||
-      (context.locals.MayBeInspected(frame, next, slot) && RunsNoCode(value)))
+  // Only a loop can let other code run before the iterator is used up.
+  const auto may_be_missed = [&] {
+    return context.locals.MayBeInspected(frame, next, slot) &&
+           (RunsNoCode(value) ||
+            (context.policy.has_generic_forms && frame.bytecode().HasLoopAfter(frame.position)));
+  };
+  if (!value->is_iterator() || frame.bytecode().IsLive(next, slot) || may_be_missed())
     return core::MaterializeIfIterator(context, value);
   context.locals.Forget(frame, slot);
   return value;

@@ -136,6 +136,12 @@ void DeoptPoints::BailOutInFrame(size_t depth, const Bailout& bailout) {
   throw Restart{};
 }
 
+void DeoptPoints::BailOutOfGenerator(const Cause& cause) {
+  const std::vector<Frame>& frames = path_.before().frame_state.frames;
+  const auto generator = std::ranges::find(frames, ResultUse::kNextItem, &Frame::use);
+  BailOutInFrame(generator - frames.begin() - 1, {InsideGenerator(cause)});
+}
+
 void DeoptPoints::BailOutOfTransaction(const Cause& cause) {
   const FrameState& before = path_.before().frame_state;
   if (before.IsInGradient()) RefuseGradient(Reason::kEffectInGradient);

@@ -54,6 +54,8 @@ class DeoptPoints {
   // instruction of the frame at that depth, or at the call that has begun the transaction.
   [[noreturn]] void BailOutInFrame(size_t depth, const Bailout& bailout);
   [[noreturn]] void BailOutOfTransaction(const Cause& cause);
+  // Has the loop over the outermost inlined generator resume a real one instead.
+  [[noreturn]] void BailOutOfGenerator(const Cause& cause);
 
  private:
   void MoveHere();

@@ -185,7 +185,8 @@ const AbstractValue* RealObjects::Prepare(const AbstractValue* value, Use use, b
   if (value->is_array() && value->items.empty() && MayBeView(value->ir_value)) return Box(value);
   const bool is_float = value->is_float();
   const bool is_shared =
-      use != Use::kCompares && (is_float || value->has_virtual_identity()) &&
+      use != Use::kCompares &&
+      (is_float || value->has_virtual_identity() || value->form == Form::kMethod) &&
       (is_held || context_.locals.IsShared(value, context_.path.state().frame_state, operands));
   if (use == Use::kKeeps && is_shared) return is_float ? PrepareFloat(value) : Materialize(value);
   if (value->literal != nullptr || value->items.empty() || value->form == Form::kUnion)

@@ -159,19 +159,11 @@ void Link(const Table& table, int32_t number) {
   table.index()[place] = number + 1;
 }
 
-// Allocates the index and the entries, and leaves both uninitialised.
-void GiveRoom(UnboxedHeap& heap, Table& table, int32_t capacity) {
-  const size_t bytes = capacity * ((2 * sizeof(int32_t)) + sizeof(Table::Entry));
-  auto* index = static_cast<int32_t*>(heap.Allocate(bytes));
-  table.entries = reinterpret_cast<Table::Entry*>(index + (size_t{2} * capacity));
-  table.capacity = capacity;
-}
-
 void Rebuild(UnboxedHeap& heap, Table& table) {
   if (table.head.size >= kMostEntries) throw std::bad_alloc();
   const Table old = table;
   const auto capacity = std::bit_ceil<uint32_t>(table.head.size + (table.head.size / 2) + 4);
-  GiveRoom(heap, table, static_cast<int32_t>(capacity));
+  heap.GiveRoom(table, static_cast<int32_t>(capacity));
   std::fill_n(table.index(), size_t{2} * capacity, 0);
   table.used = 0;
   for (const Table::Entry& entry : old.all()) {
@@ -179,7 +171,7 @@ void Rebuild(UnboxedHeap& heap, Table& table) {
     table.entries[table.used] = entry;
     Link(table, table.used++);
   }
-  std::free(old.index());
+  heap.FreeRoom(old);
 }
 
 }  // namespace
@@ -237,7 +229,7 @@ std::optional<Table::Entry*> Find(const UnboxedHeap& heap, const Table& table, T
 
 void CopyEntries(UnboxedHeap& heap, const Table& source, Table& table) {
   if (source.capacity == 0) return;
-  GiveRoom(heap, table, source.capacity);
+  heap.GiveRoom(table, source.capacity);
   std::copy_n(source.index(), size_t{2} * source.capacity, table.index());
   std::ranges::copy(source.all(), table.entries);
   table.used = source.used;

@@ -14,7 +14,6 @@ namespace {
 
 constexpr int kClassOfSequences = 0;
 constexpr int kClassOfTables = 1;
-constexpr int64_t kBytesOfReference = 32;
 
 size_t BytesOfClass(int size_class) {
   if (size_class == kClassOfSequences) return sizeof(Sequence);
@@ -79,7 +78,6 @@ UnboxedHeap::~UnboxedHeap() {
     for (int i = 0; chunk.size_class <= kClassOfTables && i < chunk.count; ++i)
       FreeMemoryOf(chunk.at(i));
   }
-  FreeIdleItems();
 }
 
 const Shape* UnboxedHeap::ShapeOf(const UnboxedObject* unboxed) const {
@@ -125,11 +123,11 @@ UnboxedObject* UnboxedHeap::New(int size_class, Kind kind, PyTypeObject* type) {
   return unboxed;
 }
 
-void* UnboxedHeap::Allocate(size_t bytes) {
-  Grow(static_cast<int64_t>(bytes));
-  void* memory = std::malloc(bytes);
-  if (memory == nullptr) throw std::bad_alloc();
-  return memory;
+void UnboxedHeap::GiveRoom(Table& table, int32_t capacity) {
+  Grow(static_cast<int64_t>(Table::BytesFor(capacity)));
+  auto* index = static_cast<int32_t*>(blocks_.Allocate(Table::BytesFor(capacity)));
+  table.entries = reinterpret_cast<Table::Entry*>(index + (size_t{2} * capacity));
+  table.capacity = capacity;
 }
 
 UnboxedObject* UnboxedHeap::NewRecord(Kind kind, PyTypeObject* type,
@@ -201,13 +199,9 @@ void UnboxedHeap::Reserve(Sequence& sequence, int64_t before, int64_t after) {
   const int64_t capacity = std::max(front + size + after + slack, in_front + sequence.room);
   if (capacity > in_front + sequence.room) {
     Grow(static_cast<int64_t>((capacity - in_front - sequence.room) * sizeof(TaggedValue)));
-    const bool reuses = sequence.memory == nullptr && capacity < std::ssize(idle_items_) &&
-                        idle_items_[capacity] != nullptr;
-    void* memory =
-        reuses ? std::exchange(idle_items_[capacity], *static_cast<void**>(idle_items_[capacity]))
-               : std::realloc(sequence.memory, capacity * sizeof(TaggedValue));
-    if (memory == nullptr) throw std::bad_alloc();
-    sequence.memory = static_cast<TaggedValue*>(memory);
+    sequence.memory = static_cast<TaggedValue*>(
+        blocks_.Enlarge(sequence.memory, (in_front + sequence.room) * sizeof(TaggedValue),
+                        capacity * sizeof(TaggedValue)));
   }
   sequence.items = sequence.memory + front;
   if (front != in_front)
@@ -219,33 +213,17 @@ void UnboxedHeap::FreeMemoryOf(UnboxedObject* unboxed) {
   if (unboxed->kind == Kind::kList || unboxed->kind == Kind::kDeque) {
     const auto& sequence = As<Sequence>(unboxed);
     const int64_t capacity = sequence.items - sequence.memory + sequence.room;
-    if (capacity == 0 || capacity >= std::ssize(idle_items_) || sequence.head.real != nullptr) {
-      std::free(sequence.memory);
-    } else {
-      *reinterpret_cast<void**>(sequence.memory) =
-          std::exchange(idle_items_[capacity], sequence.memory);
-    }
+    // Escaping may have shrunk the block.
+    if (sequence.head.real != nullptr) return std::free(sequence.memory);
+    blocks_.Free(sequence.memory, capacity * sizeof(TaggedValue));
   }
-  if (unboxed->kind == Kind::kDict || unboxed->kind == Kind::kSet)
-    std::free(As<Table>(unboxed).index());
-}
-
-void UnboxedHeap::FreeIdleItems() {
-  for (void*& first : idle_items_) {
-    while (first != nullptr) std::free(std::exchange(first, *static_cast<void**>(first)));
-  }
+  if (unboxed->kind == Kind::kDict || unboxed->kind == Kind::kSet) FreeRoom(As<Table>(unboxed));
 }
 
 void UnboxedHeap::FlushBorrowedReferences() {
   for (PyObject* loan : std::span(reference_buffer_.data(),
                                   std::exchange(state().next_reference, reference_buffer_.data())))
     kept_.push_back(PyRef::Steal(loan));
-}
-
-bool UnboxedHeap::IsWorthCollecting(int64_t kept_bytes) const {
-  const auto references = static_cast<int64_t>(kept_.size() - live_references_);
-  return fresh_bytes_ + kept_bytes + (references * kBytesOfReference) >
-         std::max(tuning::kLeastCollectedBytes, 2 * live_bytes_);
 }
 
 void UnboxedHeap::Mark(PyObject* handle, std::vector<UnboxedObject*>& pending) {
@@ -281,7 +259,7 @@ void UnboxedHeap::MarkParts(UnboxedObject* unboxed, std::vector<UnboxedObject*>&
 }
 
 void UnboxedHeap::Sweep() {
-  FreeIdleItems();
+  blocks_.Clear();
   state().free = {};
   spare_.assign(kSizeClasses, {});
   std::erase_if(chunks_, [this](const Chunk& chunk) {

@@ -10,9 +10,11 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "frame_eval/objects/heap/block_pool.h"
 #include "frame_eval/objects/heap/boxes.h"
 #include "frame_eval/objects/heap/unboxed_objects.h"
 #include "frame_eval/support/references.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::heap {
 
@@ -100,8 +102,11 @@ class UnboxedHeap {
 
   // Makes room for `before` more items at the front and `after` more at the back.
   void Reserve(Sequence& sequence, int64_t before, int64_t after);
-  // The caller must free the memory with `std::free`.
-  void* Allocate(size_t bytes);
+  // Gives the table a new index and new entries, and leaves both uninitialised.
+  void GiveRoom(Table& table, int32_t capacity);
+  void FreeRoom(const Table& table) {
+    blocks_.Free(table.index(), Table::BytesFor(table.capacity));
+  }
 
   // Moves the references that fast paths have recorded to `kept`, which empties their buffer.
   void FlushBorrowedReferences();
@@ -113,9 +118,15 @@ class UnboxedHeap {
   // Returns how many bytes have been allocated since the last call.
   int64_t TakeGrowth() { return std::exchange(growth_, 0); }
 
+  bool HasMadeContainers() const { return chunks_made_[0] + chunks_made_[1] > 0; }
   // Whether enough has been allocated since the last collection to make the cost of another small
   // in comparison.
-  bool IsWorthCollecting(int64_t kept_bytes) const;
+  bool IsWorthCollecting(int64_t kept_bytes) const {
+    constexpr int64_t kBytesOfReference = 32;
+    const auto references = static_cast<int64_t>(kept_.size() - live_references_);
+    return fresh_bytes_ + kept_bytes + (references * kBytesOfReference) >
+           std::max(tuning::kLeastCollectedBytes, 2 * live_bytes_);
+  }
   // Frees the unboxed objects that the roots do not reach, and leaves only reachable real objects
   // in `kept`. Returns the old contents of `kept`, for the caller to release.
   KeptObjects Collect(absl::Span<const int64_t> roots);
@@ -145,7 +156,6 @@ class UnboxedHeap {
   void MarkParts(UnboxedObject* unboxed, std::vector<UnboxedObject*>& pending);
   void Sweep();
   void FreeMemoryOf(UnboxedObject* unboxed);
-  void FreeIdleItems();
   PyObject* EscapeUnboxed(PyObject* handle);
   PyRef Box(TaggedValue number);
 
@@ -158,10 +168,7 @@ class UnboxedHeap {
   std::array<uint8_t, kSizeClasses> chunks_made_ = {};
   // For each size class, the free list of each swept chunk and its size in bytes.
   std::vector<std::vector<std::pair<UnboxedObject*, int64_t>>> spare_;
-  // For each small capacity, a list of the item arrays of dead sequences. Each begins with a
-  // pointer to the next. A collection frees so many at once that `malloc` would not reuse them
-  // quickly.
-  std::array<void*, 17> idle_items_ = {};
+  BlockPool blocks_;
   int spares_per_batch_ = 1;
   int64_t growth_ = 0;
   int64_t fresh_bytes_ = 0;      // Allocated since the last collection.

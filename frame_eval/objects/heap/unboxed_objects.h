@@ -155,6 +155,9 @@ struct Table {
   AllocationSite* origin;
   int64_t lookups;
 
+  static size_t BytesFor(int32_t capacity) {
+    return capacity * ((2 * sizeof(int32_t)) + sizeof(Entry));
+  }
   std::span<Entry> all() const { return {entries, static_cast<size_t>(used)}; }
   int32_t* index() const { return reinterpret_cast<int32_t*>(entries) - (2 * int64_t{capacity}); }
 };

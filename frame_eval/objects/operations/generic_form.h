@@ -25,12 +25,11 @@ struct GenericForm {
     // The further results are what the handler finds on its stack.
     kRaises,
   };
-  static constexpr int kNoFrame = -1;
 
   std::vector<const cpython::Bytecode*> code;  // That of each frame, from the outermost.
   cpython::StackUse use;
-  // The frame whose exception handler is compiled. If there is none, an exception ends the region.
-  int catcher = kNoFrame;
+  // The outermost frame's exception handler is compiled. Otherwise an exception ends the region.
+  bool is_caught = false;
   bool is_graph_break = false;
   // No code after it relies on a read of an input up to this one; see `Input::last_read`.
   int last_irrelevant_read = 0;

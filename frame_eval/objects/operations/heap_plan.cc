@@ -69,12 +69,11 @@ ir::Values RootsAt(const ir::Snapshot& snapshot, const SnapshotPlan& plan) {
 // The operations that run in the region's own run, and so can use its heap.
 struct Survey {
   std::vector<ir::Node*> operations;
+  absl::flat_hash_set<const ir::Node*> repeated;  // Those in loops and in called functions.
   // The loops with a back edge around any of them. Those with no further loop and no call inside
   // come with their operations, by the number of those.
   absl::flat_hash_set<const ir::Node*> loops;
   std::multimap<size_t, std::vector<ir::Node*>> innermost;
-  // Some operation is in a loop or in a function that is called, and one such is on a real object.
-  bool repeats = false;
   bool repeats_real_access = false;
   bool uses_arrays = false;
 };
@@ -97,7 +96,7 @@ class Surveyor {
         has_loop_or_call |= operation.is_part_of_call();
         if (operation.draw != nullptr) continue;
         survey.operations.push_back(node);
-        survey.repeats |= is_repeated;
+        if (is_repeated) survey.repeated.insert(node);
         survey.repeats_real_access |= is_repeated && !operation.subject.is_likely_unboxed &&
                                       operation.kind >= Operation::Kind::kGetElement &&
                                       operation.kind <= Operation::Kind::kLacksAttribute;
@@ -138,6 +137,16 @@ absl::flat_hash_set<const ir::Node*> ChooseInline(const Survey& survey) {
   return chosen;
 }
 
+// Only the host can build the real object for an unboxed one that is stored in a real one.
+bool MayMakeObjectReal(const Operation& operation) {
+  using enum Operation::Kind;
+  return !operation.subject.is_likely_unboxed &&
+         std::ranges::count(std::array{kSetElement, kAppend, kSetEntry, kSetVariable},
+                            operation.kind) != 0 &&
+         operation.operands.deopt_values[operation.operands.values.back()].form !=
+             Form::kPythonScalar;
+}
+
 // A shared function tries the cases in a fixed order, so that more operations can use it.
 void AddFastPaths(ir::Node& node, Operation& operation, bool is_in_line, HeapPlan& plan,
                   const InputPlan& inputs) {
@@ -147,16 +156,18 @@ void AddFastPaths(ir::Node& node, Operation& operation, bool is_in_line, HeapPla
     node.fast_paths.push_back(*std::move(fast_path));
     return true;
   };
-  const bool is_unboxed_first =
-      is_in_line && operation.subject.is_likely_unboxed && add({.is_unboxed = true});
+  const auto add_unboxed = [&] {
+    return add({.is_unboxed = true}) ? 1 + int{add({.is_unboxed = true, .has_new_key = true})} : 0;
+  };
+  const int unboxed_first = is_in_line && operation.subject.is_likely_unboxed ? add_unboxed() : 0;
   for (const bool has_dict : {true, false}) {
     if (has_dict ? !operation.subject.may_have_dict : operation.subject.is_likely_to_have_dict)
       continue;
     add({.has_dict = has_dict});
     operation.has_new_number |= add({.has_dict = has_dict, .has_new_number = true});
   }
-  const int likely = is_unboxed_first ? 1 : static_cast<int>(node.fast_paths.size());
-  if (!is_unboxed_first && operation.places[0].form == Form::kObject) add({.is_unboxed = true});
+  const int likely = unboxed_first > 0 ? unboxed_first : static_cast<int>(node.fast_paths.size());
+  if (unboxed_first == 0 && operation.places[0].form == Form::kObject) add_unboxed();
   const bool only_tests_class =
       operation.kind == Operation::Kind::kTake && operation.instance_of >= 0;
   if (is_in_line || only_tests_class || (likely > 0 && node.fast_paths[0].AlwaysApplies()))
@@ -174,7 +185,7 @@ std::optional<HeapPlan> PlanUnboxedHeap(ir::Graph& lowered, std::vector<Operatio
   Surveyor surveyor(lowered, operations);
   for (const ir::Region* body : functions) surveyor.Visit(*body, body != functions[0]);
   Survey& survey = surveyor.survey;
-  if (!survey.repeats && functions.size() == 1) return std::nullopt;
+  if (survey.repeated.empty() && functions.size() == 1) return std::nullopt;
   HeapPlan plan;
   std::ranges::copy(FastPathWriter::CommonAddresses(), std::back_inserter(plan.words));
   plan.keeps_gil = survey.repeats_real_access && !survey.uses_arrays;
@@ -194,6 +205,9 @@ std::optional<HeapPlan> PlanUnboxedHeap(ir::Graph& lowered, std::vector<Operatio
     if (operation.is_part_of_call()) continue;
     AddFastPaths(*node, operation, in_line.contains(node), plan, inputs);
     lowered.has_fast_paths |= !node->fast_paths.empty();
+    if (survey.repeated.contains(node) &&
+        (node->fast_paths.empty() || MayMakeObjectReal(operation)))
+      plan.has_only_fast_paths = false;
   }
   for (const ir::Node* loop : survey.loops) {
     const ir::Node* poll = loop->regions[0]->nodes[0];

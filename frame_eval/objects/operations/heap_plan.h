@@ -44,6 +44,8 @@ struct HeapPlan {
   bool grows_strings = false;      // See growing_strings.h.
   // Loops work on real objects, and nothing on arrays, so the run never releases the GIL for long.
   bool keeps_gil = false;
+  // Each operation that may repeat is expected to take a fast path.
+  bool has_only_fast_paths = true;
   bool borrows = false;  // See borrowed_results.h.
 };
 

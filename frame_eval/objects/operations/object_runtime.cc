@@ -465,6 +465,7 @@ int64_t ObjectRuntime::Execute(const Operation& operation, int64_t* slots) {
 }
 
 int64_t ObjectRuntime::OnReal(const Operation& operation, int64_t* slots) {
+  ++real_operations_;
   if (operation.kind == Kind::kCall) return Call(operation, slots);
   if (operation.kind == Kind::kAppendString) return AppendString(operation, slots);
   if (operation.kind == Kind::kRequireData) return RequireData(operation, slots);

@@ -109,6 +109,8 @@ class ObjectRuntime : public runtime::CallContext {
   KeptObjects kept_;
   ExposedObjects exposed_;
   ExposedObjects next_exposed_;
+  int64_t real_operations_ = 0;  // How many operations have been carried out on real objects.
+  int64_t cost_of_drops_ = 0;    // In nanoseconds, since the last generic form.
   int64_t kept_bytes_ = 0;
   std::unique_ptr<heap::UnboxedHeap> heap_;  // Null unless the region has a `HeapPlan`.
 

@@ -123,8 +123,10 @@ int64_t ObjectRuntime::Drop(const Operation& operation, const int64_t* slots) {
   if (object == nullptr || IsAtom(object) || !exposed_.Move(object, kept_) ||
       IsPlainArray(object) || IsSmallAndInert(object))
     return 0;
+  const int64_t cost_before = root_->trial_ != nullptr ? root_->trial_->cost() : 0;
   DiscountKeptObjects();
   meets_finalizer = Trial().may_run_code();
+  cost_of_drops_ += Trial().cost() - cost_before;
   return meets_finalizer ? kFailed : 0;
 }
 

@@ -43,7 +43,7 @@ bool IsTable(const PyTypeObject* type);
 
 inline heap::TaggedValue TaggedNone() { return heap::TaggedValue::Of(Py_None); }
 
-using TaggedValues = absl::InlinedVector<heap::TaggedValue, 8>;
+using TaggedValues = absl::InlinedVector<heap::TaggedValue, 24>;
 // Returns the items that a loop over the iterable would give, or nothing if it is of another kind
 // than those that can be read directly.
 std::optional<TaggedValues> TaggedValuesOf(heap::UnboxedHeap& heap, heap::TaggedValue iterable);

@@ -86,8 +86,9 @@ void ObjectRuntime::CollectHeap(absl::Span<const int64_t> roots) {
   ReleaseUnusedArrays();
 }
 
-inline TaggedValue ObjectRuntime::TaggedValueOf(const Operation& operation, int number,
-                                                const int64_t* slots) {
+[[gnu::always_inline]] inline TaggedValue ObjectRuntime::TaggedValueOf(const Operation& operation,
+                                                                       int number,
+                                                                       const int64_t* slots) {
   const DeoptValue& deopt_value = operation.operands.deopt_values[number];
   if (deopt_value.form == Form::kObject) {
     auto* object = std::bit_cast<PyObject*>(slots[deopt_value.index]);
@@ -96,11 +97,13 @@ inline TaggedValue ObjectRuntime::TaggedValueOf(const Operation& operation, int 
   }
   if (deopt_value.form == Form::kPythonScalar && deopt_value.dtype == DType::kInt64)
     return TaggedValue::Int(slots[deopt_value.index]);
+  if (deopt_value.form == Form::kConstant && deopt_value.object.get() == Py_None)
+    return TaggedNone();
   return MakeTaggedValue(operation, number, slots);
 }
 
-TaggedValue ObjectRuntime::MakeTaggedValue(const Operation& operation, int number,
-                                           const int64_t* slots) {
+[[gnu::noinline]] TaggedValue ObjectRuntime::MakeTaggedValue(const Operation& operation, int number,
+                                                             const int64_t* slots) {
   const DeoptValue& deopt_value = operation.operands.deopt_values[number];
   if (deopt_value.form == Form::kInput) return TaggedValueOfInput(inputs_, deopt_value.index);
   if (deopt_value.form == Form::kConstant) return heap::PlainObject(deopt_value.object.get());

@@ -79,6 +79,8 @@ UnboxedResult AppendLeft(UnboxedHeap& heap, Sequence& self, UnboxedArguments ite
 }
 
 UnboxedResult ExtendBy(UnboxedHeap& heap, Sequence& self, UnboxedArguments iterable) {
+  if (const Sequence* other = SequenceIn(iterable[0]); other != nullptr && other != &self)
+    return AppendAll(heap, self, other->tagged_values());
   const std::optional<TaggedValues> items = TaggedValuesOf(heap, iterable[0]);
   return items.has_value() ? AppendAll(heap, self, *items) : std::nullopt;
 }
@@ -128,6 +130,10 @@ std::optional<int64_t> Search(const UnboxedHeap& heap, std::span<const TaggedVal
                               TaggedValue wanted) {
   const bool is_text = wanted.IsReal(&PyUnicode_Type);
   for (int64_t index = 0; index < std::ssize(items); ++index) {
+    if (wanted.tag == heap::Tag::kInt && items[index].tag == heap::Tag::kInt) {
+      if (items[index].bits == wanted.bits) return index;
+      continue;
+    }
     if (is_text && items[index].IsReal(&PyUnicode_Type) &&
         PyObject_Hash(items[index].handle()) != PyObject_Hash(wanted.handle()))
       continue;
@@ -167,6 +173,7 @@ std::optional<Slice> SliceOf(TaggedValue key, int64_t size) {
                                                                  heap::PlainObject(real->stop),
                                                                  heap::PlainObject(real->step)};
   const auto value_of = [&](int part, int64_t otherwise) {
+    if (parts[part].tag == heap::Tag::kInt) return std::optional(int64_t{parts[part].bits});
     if (parts[part].tag == heap::TagOfNumpy(DType::kBool)) return std::optional<int64_t>();
     return parts[part].handle() == Py_None ? otherwise : heap::IntegerOf(parts[part]);
   };
@@ -207,6 +214,9 @@ UnboxedResult SetItems(UnboxedHeap& heap, Sequence& self, UnboxedArguments argum
   }
   const std::optional<Slice> slice = SliceOf(arguments[0], self.head.size);
   if (!slice.has_value()) return std::nullopt;
+  const Sequence* other = arguments.size() < 2 ? nullptr : SequenceIn(arguments[1]);
+  if (slice->step == 1 && other != nullptr && other != &self)
+    return Splice(heap, self, slice->start, slice->count, other->tagged_values());
   const std::optional<TaggedValues> items =
       arguments.size() < 2 ? TaggedValues() : TaggedValuesOf(heap, arguments[1]);
   if (!items.has_value()) return std::nullopt;

@@ -11,7 +11,7 @@ import pytest
 
 import stillframe as sf
 from support.modes import forced_generic_forms, retiring_off, tally
-from support.oracle import check_generic_forms
+from support.oracle import check_breaks, check_generic_forms
 
 STEPS = 20
 GAIN = 2
@@ -123,6 +123,82 @@ def test_change_is_noticed(change, monkeypatch):
         return total, model.level
 
     check_generic_forms(f, make=make, at_least=STEPS // 2)
+
+
+@pytest.mark.parametrize(
+    ("make", "read"),
+    [
+        (lambda i: (i, i + 1), lambda made: made[0]),
+        (lambda i: ((i, 0.5), 1), lambda made: made[0][0]),
+        (lambda i: range(i, 99), lambda made: made.start),
+        (lambda i: functools.partial(helper, i), lambda made: made()),
+        (lambda i: lambda: i, lambda made: made()),
+    ],
+    ids=["tuple", "nested tuple", "range", "partial", "closure"],
+)
+def test_object_that_has_the_address_of_its_predecessor(make, read):
+    def replace(model, i):
+        model.level = None
+        model.level = make(i)
+
+    def f(model):
+        total = 0
+        for i in range(STEPS):
+            unseen(abs, i)
+            total += read(model.level)
+            unseen(replace, model, i)
+        return total
+
+    def start():
+        model = Model()
+        replace(model, 7)
+        return (model,)
+
+    with forced_generic_forms(), retiring_off(), tally() as counted:
+        assert sf.try_ast(f)(*start()) == f(*start())
+    assert counted.generic_forms > 0
+
+
+def test_bound_method_stays_itself():
+    def f(model):
+        seen = []
+        for _ in range(STEPS):
+            step, append = model.step, model.items.append
+            for method in (step, step, append, append):
+                unseen(seen.append, method)
+        return [first is second for first, second in zip(seen[::2], seen[1::2], strict=True)]
+
+    check_generic_forms(f, Model(), at_least=STEPS)
+
+
+def test_generator_keeps_its_frame_between_items():
+    def names_of(n):
+        first = unseen(sys._getframe, 1)
+        for _ in range(n):
+            yield first is unseen(sys._getframe, 1)
+
+    def f():
+        seen = []
+        for is_same in names_of(STEPS):
+            seen.append(is_same)
+        return seen
+
+    check_generic_forms(f, at_least=STEPS)
+    check_breaks(types.FunctionType(f.__code__.replace(), globals(), closure=f.__closure__))
+
+
+def test_local_that_holds_a_running_generator_is_in_the_frame():
+    def count(n):
+        yield from range(n)
+
+    def f():
+        seen = []
+        numbers = count(3)
+        for _ in numbers:
+            seen.append("numbers" in unseen(sys._getframe, 1).f_locals)
+        return seen
+
+    check_breaks(f)
 
 
 def test_unknown_code_sees_assignments_and_new_objects():

@@ -81,6 +81,11 @@ def unseen(function, *arguments):
 def assign(name, value):
     globals()[name] = value
 
+def swap_twice(k):
+    global pair
+    pair = (pair[1], k)
+    pair = (pair[1], pair[0] + 1)
+
 def local_of_caller(name):
     return sys._getframe(2).f_locals[name]
 
@@ -149,7 +154,7 @@ def square(k):
 
 def reset(classes):
     global ticks, level, current, nodes, ints, floats, table, data, packed, log, counter, text
-    global tally, stack, sink, cached
+    global tally, stack, sink, cached, pair
     Base.scale, Child.weight = 3, CHILD_WEIGHT
     nodes = [classes[i % len(classes)](i * 1.5 if i % 3 else i) for i in range(6)]
     for node in nodes:
@@ -162,7 +167,7 @@ def reset(classes):
     table, log, text = {i: i * 1000 for i in range(4)}, [], "gattaca\\xe9"
     data, packed = bytearray(b"abcdefgh"), array.array(TYPECODE, range(8))
     tally, stack, sink, cached = Tally(), Stack([1]), accumulator(), functools.lru_cache(4)(square)
-    next(sink)
+    pair = (next(sink), 1)
 
 def state():
     described = [(type(n).__name__, n.value, n.count, n.items, vars(n).get("extra"),
@@ -261,6 +266,7 @@ if k == 7 and type(node) is Child: unseen(setattr, node, "__class__", Grandchild
 unseen(setattr, node, "value", {v})
 unseen({n}.bump, {v})
 unseen(nodes.reverse)
+t += pair[0]; unseen(swap_twice, k); t += pair[1]
 unseen(table.__setitem__, k % 6, {v})
 mine = [t, k]; unseen(mine.reverse); t += mine[0]
 fresh = Base(k); unseen(fresh.bump, 2); t += fresh.value

@@ -176,6 +176,19 @@ def test_real_dicts_and_sets_are_searched(keys):
     check(f, dict.fromkeys(keys[1:], 1000), set(keys[2:]), keys)
 
 
+@pytest.mark.parametrize("key_of", [lambda i: i * 7919 % 5003, lambda i: (i % 61, i % 47)])
+def test_new_keys_are_added_to_unboxed_tables_in_machine_code(key_of):
+    def f(n, returns_all):
+        table, members = {}, set()
+        for i in range(n):
+            table[key_of(i)] = i
+            members.add(key_of(i + 1))
+        return (table, list(members)) if returns_all else len(table) + len(members)
+
+    assert host_operations(f, 2500, False) < 1500
+    check(f, 6000, True)
+
+
 def test_real_dict_is_searched_in_machine_code():
     def f(table):
         total = 0
@@ -220,6 +233,7 @@ def test_items_pass_through_a_chain_of_delegation():
             if depth:
                 log.append((yield from walk(depth - 1, log)))
                 yield from walk(depth - 1, log)
+            log.append(walks[0].gi_yieldfrom is None)
             yield depth
         finally:
             log.append(-depth)
@@ -227,11 +241,15 @@ def test_items_pass_through_a_chain_of_delegation():
 
     def f(count):
         log = []
-        for item in walk(4, log):
+        walks[:] = [walk(4, log)]
+        for item in walks[0]:
             log.append(item)
             if len(log) > count:
                 break
+        walks.pop().close()
         return log
+
+    walks = []
 
     check_generic_forms(f, 1000, at_least=31)
     check_generic_forms(f, 30, at_least=5)

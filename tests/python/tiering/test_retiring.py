@@ -41,6 +41,18 @@ def test_while_loop_that_has_lost_is_seldom_timed():
     assert 0 < sf.try_ast(f)(3_000_000) < 150_000
 
 
+def test_loop_on_large_ints_goes_on_in_cpython():
+    def f(n):
+        state = 1
+        for _ in range(n):
+            state = (state * 6364136223846793005 + 1442695040888963407) % 2**64
+        return state
+
+    with tally() as counted:
+        assert sf.try_ast(f)(1_000_000) == f(1_000_000)
+    assert 0 < counted.host_operations < 1_500_000  # Each iteration has three or more.
+
+
 def test_short_calls_that_only_break_are_retired():
     assert share_compiled(sf.try_ast(only_breaks), 100, calls=3000) < 0.3
 

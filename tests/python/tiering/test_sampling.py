@@ -57,6 +57,11 @@ PROGRAMS = {
         f"def main():\n{loop('for i in numbers():', depth=1)}\nmain()",
         "main",
     ),
+    "search": (
+        f"def search():\n{loop(first='if i % 1000 == 0: yield i', depth=1)}\n"
+        "found = list(search())\nassert found == list(range(0, 1000 * len(found), 1000))",
+        "search",
+    ),
     "tqdm": (
         f"from tqdm import tqdm\ndef main():\n    total = 0.0\n"
         f"    for _ in tqdm({ENDLESS}, file=open('/dev/null', 'w')):\n"

@@ -185,6 +185,38 @@ void FastPathWriter::OnTable() {
       {is_empty.Choose(otherwise.tag, found.tag), is_empty.Choose(otherwise.bits, found.bits)});
 }
 
+// Handles a key whose first bucket is empty, or has another hash and is followed by an empty one.
+void FastPathWriter::AddToTable() {
+  using heap::Table;
+  const Word self = Handle(Operand(0));
+  const bool is_set = operation_.subject.type == &PySet_Type;
+  KindOf(self).Is(Number(is_set ? heap::Kind::kSet : heap::Kind::kDict)).Require();
+  const Word used = self.Load(offsetof(Table, used), 4);
+  const Word capacity = self.Load(offsetof(Table, capacity), 4);
+  (used.IsLess(capacity) & self.Load(offsetof(Table, cursors)).Is(0)).Require();
+  const Word entries = self.Load(offsetof(Table, entries));
+  const Word hash = HashOfKey(Operand(1));
+  const auto bucket_at = [&](Word place) {
+    return entries + (((place & ((capacity * 2) + -1)) + (capacity * -2)) * sizeof(int32_t));
+  };
+  const Word first = bucket_at(hash).Load(0, 4);
+  const Word is_taken = first.IsNot(0);
+  const Word other = entries + (is_taken.Choose(first + -1, 0) * sizeof(Table::Entry));
+  const Word differs = ((other.Load(offsetof(Table::Entry, hash), 4) ^ hash) & UINT32_MAX).IsNot(0);
+  const Word bucket = bucket_at(hash + is_taken);
+  (bucket.Load(0, 4).Is(0) & (is_taken.Is(0) | differs)).Require();
+
+  const Word entry = entries + (used * sizeof(Table::Entry));
+  Put(entry + offsetof(Table::Entry, key), Operand(1));
+  const DeoptValue none = {.form = Form::kConstant, .object = PyRef::Borrow(Py_None)};
+  Put(entry + offsetof(Table::Entry, value), is_set ? none : Operand(2));
+  entry.Store(offsetof(Table::Entry, hash), hash, 4);
+  bucket.Store(0, used + 1, 4);
+  self.Store(offsetof(Table, used), used + 1, 4);
+  self.Store(offsetof(UnboxedObject, size), LengthOf(self) + 1);
+  self.Store(offsetof(Table, lookups), self.Load(offsetof(Table, lookups)) + 1);
+}
+
 void FastPathWriter::OnUnboxedSequence() {
   const Word self = Handle(Operand(0));
   const PyTypeObject* type = operation_.subject.type;

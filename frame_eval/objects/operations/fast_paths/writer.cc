@@ -28,6 +28,10 @@ std::optional<ir::FastPath> FastPathWriter::Write(Operation& operation, FastCase
   if (operation.stores_iterator || operation.operands.values.empty() ||
       (which.has_new_number && !stores))
     return std::nullopt;
+  const bool may_add_key =
+      operation.kind == kSetEntry ||
+      (operation.unboxed_call != nullptr && operation.unboxed_call->name == "set.add");
+  if (which.has_new_key && (!may_add_key || !IsTable(operation.subject.type))) return std::nullopt;
   try {
     FastPathWriter writer(operation, which, plan, inputs);
     writer.Dispatch();
@@ -44,6 +48,7 @@ void FastPathWriter::Dispatch() {
   const Operation::Kind kind = operation_.kind;
   const bool is_unboxed = case_.is_unboxed;
   PyTypeObject* type = operation_.subject.type;
+  if (case_.has_new_key) return AddToTable();
   // These work on real and unboxed objects alike, so they need only one fast path.
   if (kind == kTake || kind == kTest || kind == kIsTrueInstance || kind == kAreSame ||
       kind == kLength || kind == kDrop) {

@@ -18,6 +18,7 @@ struct FastCase {
   bool has_dict = false;
   // The operation stores a number in a real object, and does not just overwrite the old number.
   bool has_new_number = false;
+  bool has_new_key = false;  // It adds an entry to an unboxed dict or set.
 };
 
 class FastPathWriter {
@@ -91,6 +92,7 @@ class FastPathWriter {
   Word HashOfKey(const DeoptValue& key, bool is_field = false);
   Word IsKey(Word tagged_value, const DeoptValue& key, bool is_field = false);
   void OnTable();
+  void AddToTable();
   void OnUnboxedSequence();
   void OnUnboxedAttribute();
 
