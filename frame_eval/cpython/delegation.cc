@@ -30,7 +30,7 @@ PyTypeObject* TypeOfEnding() {
 
 // `result` is what the inner generator has returned, or null if it has raised. If memory runs out,
 // the outer one only finds that it has ended.
-void PassOnEnd(PyObject* outer, PyRef result) {
+void PassOnEnd(PyObject* outer, const PyRef& result) {
   if (result.get() == Py_None) return;
   const PyRef exception = result
                               ? PyRef::Steal(PyObject_CallOneArg(PyExc_StopIteration, result.get()))

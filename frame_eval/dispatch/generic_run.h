@@ -34,8 +34,9 @@ class GenericRun {
   class Stepper;
 
   const Value& CaseOf(const Value& value) const {
-    return value.kind == Value::Kind::kUnion ? plan_->cases[value.first_case + slots_[value.index]]
-                                             : value;
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): each value is a part of the plan.
+    if (value.kind != Value::Kind::kUnion) return value;
+    return plan_->cases[value.first_case + slots_[value.index]];
   }
   // These return null for an empty slot, and also set `has_failed_` if memory runs out. The second
   // gives a new reference, and is the only one for numbers.

@@ -162,7 +162,8 @@ bool RegionRun::Poll(bool keeps_work) {
   interrupted_at_.reset();
   CountWork(tuning::kWorkBetweenPolls);
   // A loop inside a transaction does not know the roots, but the loop around it may come soon.
-  if (polls_for_collection_ > 0 && ++polls_for_collection_ < tuning::kMostPollsForCollection) {
+  if (polls_for_collection_ > 0 && polls_for_collection_ < tuning::kMostPollsForCollection) {
+    ++polls_for_collection_;
     wants_next_poll = true;
     work_of_operations_ += tuning::kWorkBetweenPolls;
     return true;

@@ -14,7 +14,8 @@ using FastFunction = PyObject* (*)(PyObject*, PyObject* const*, Py_ssize_t);
 
 template <FastFunction kFunction>
 PyObject* FunctionFor(const char* name) {
-  static PyMethodDef definition = {name, std::bit_cast<PyCFunction>(kFunction), METH_FASTCALL};
+  static PyMethodDef definition = {
+      name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(kFunction)), METH_FASTCALL};
   static PyObject* function = nullptr;
   if (function == nullptr) function = PyCFunction_New(&definition, nullptr);
   return function;

@@ -189,13 +189,14 @@ def test_generator_keeps_its_frame_between_items():
 
 def test_local_that_holds_a_running_generator_is_in_the_frame():
     def count(n):
-        yield from range(n)
+        for i in range(n):
+            yield 2 * i
 
     def f():
         seen = []
         numbers = count(3)
         for _ in numbers:
-            seen.append("numbers" in unseen(sys._getframe, 1).f_locals)
+            seen.append(unseen(lambda: "numbers" in sys._getframe(2).f_locals))
         return seen
 
     check_breaks(f)
