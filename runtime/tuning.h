@@ -36,6 +36,8 @@ inline constexpr double kUnknownIterations = 32;
 inline constexpr size_t kMostClassesInFeedback = 8;
 // So is a slot at which more variants have missed, since the region is compiled again for each.
 inline constexpr int kMostFeedbackMisses = 16;
+// Up to this many, a load of an int or a float gives either in one word.
+inline constexpr int kMostMissesOfNumberWord = 2;
 // An object that may have more classes is checked only where it is used, and not where it is
 // loaded.
 inline constexpr size_t kMostClassesAtLoad = 4;
@@ -713,7 +715,7 @@ inline constexpr double kShareOfHeat = 0.8;
 // How long a loop may take to come back to its head, before the sites inside it are tried instead,
 inline constexpr std::chrono::milliseconds kPatienceForLoop{20};
 // and how long a function may take to be called again. Both double each time that they run out.
-inline constexpr std::chrono::milliseconds kPatienceForCall{50};
+inline constexpr std::chrono::milliseconds kPatienceForCall{150};
 // If a loop has no sites inside it, only the time that its trap takes counts, but this many times.
 inline constexpr int kPatiencePerTrapTime = 60;
 // The sites inside a function get their turn after this long already.

@@ -14,6 +14,7 @@ DType ResultDType(Op op, const Values& operands) {
   if (op == Op::kComplex) return ComplexOf(operands[0]->dtype());
   if (op == Op::kReal || op == Op::kImaginary) return PartOf(operands[0]->dtype());
   const OpClass op_class = Info(op).op_class;
+  if (op == Op::kFloatOfBits) return DType::kFloat64;
   const bool is_test = op_class == OpClass::kPredicate || op_class == OpClass::kPure;
   return is_test ? DType::kBool : operands.back()->dtype();
 }

@@ -222,7 +222,7 @@ Value* FoldCast(Builder& builder, Value* scalar, DType dtype) {
 Interval RangeOf(Op op, const Values& operands, DType dtype) {
   const Interval any = Interval::Of(dtype);
   const DType operand_dtype = operands.back()->dtype();
-  if (IsInexact(operand_dtype)) return any;
+  if (IsInexact(operand_dtype) || IsInexact(dtype)) return any;
   const Interval& a = operands[op == Op::kSelect ? 1 : 0]->range;
   const Interval& b = operands.back()->range;
   if (op == Op::kSelect) return {std::min(a.low, b.low), std::max(a.high, b.high)};

@@ -147,6 +147,8 @@ enum Support : uint8_t {
   X(SubtractWraps, "subtract_wraps", 2,         kPure, None,     0) \
   X(MultiplyWraps, "multiply_wraps", 2,         kPure, None,     0) \
   X(PowerWraps,    "power_wraps",    2,         kPure, None,     0) \
+  /* The float64 that has the bits of an int64. */ \
+  X(FloatOfBits, "float_of_bits", 1, kPure, None, 0) \
   /* Its operand, which is known to lie in a narrower range here. */ \
   X(Assume,        "assume",         1,         kPure, Assume,   0) \
   /* Calls a scalar function of the runtime, as Python's `math` module would. */ \

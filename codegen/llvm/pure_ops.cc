@@ -67,6 +67,8 @@ Value* EmitPure(Emitter& emit, const ir::Node& node, llvm::ArrayRef<Value*> oper
     case Op::kCallMath:
       return emit.CallPureImport(MathImportName(node.Get<ir::MathCallAttributes>().function, dtype),
                                  emit.TypeOf(dtype), operands);
+    case Op::kFloatOfBits:
+      return emit.CreateBitCast(operands[0], emit.TypeOf(dtype));
     case Op::kAssume:
       return operands[0];
     case Op::kData:

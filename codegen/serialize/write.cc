@@ -241,6 +241,7 @@ class GraphWriter {
       case Op::kCallLoop:
       case Op::kCallCoreLoop:
       case Op::kHost:
+      case Op::kFloatOfBits:
       case Op::kIsFunction:
       case Op::kArguments:
       case Op::kReportIf:

@@ -44,11 +44,11 @@ class FeedbackSlot {
   // Returns whether that has changed anything.
   bool Add(const ValueClass& added);
   void CountMiss() { ++misses_; }
+  int misses() const { return misses_; }
   bool IsMegamorphic() const;
 
   // These serve to carry the feedback over to a later run of the program.
   const std::vector<ValueClass>& seen() const { return seen_; }
-  int misses() const { return misses_; }
   void Recall(const ValueClass& seen, int misses);
 
  private:

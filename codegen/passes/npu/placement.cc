@@ -86,6 +86,7 @@ std::string WhyOnCpu(const Node& node) {
     case Op::kAddWraps:
     case Op::kSubtractWraps:
     case Op::kMultiplyWraps:
+    case Op::kFloatOfBits:
     case Op::kAssume:
     case Op::kCheck:
     case Op::kReportIf:

@@ -149,6 +149,7 @@ class Tangents {
       case Op::kSubtractWraps:
       case Op::kMultiplyWraps:
       case Op::kPowerWraps:
+      case Op::kFloatOfBits:
       case Op::kAssume:
       SF_CASES(SF_RUNTIME_OPS)
       SF_CASES(SF_CONTROL_OPS)

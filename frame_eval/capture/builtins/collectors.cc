@@ -75,7 +75,7 @@ core::Handler Set(PyTypeObject* type) {
   return [type](Context& context, const Call& call) {
     return Collect(context, call.Bind(0, {"/iterable"})[0],
                    [type](Context& context, const AbstractValue* container) {
-                     return Convert(context, type, Need::kKey, container);
+                     return Convert(context, type, Need::kKeys, container);
                    });
   };
 }
@@ -140,7 +140,7 @@ const AbstractValue* Sorted(Context& context, const Call& call) {
     return Collect(context, iterable,
                    [reverse, like](Context& context, const AbstractValue* items) {
                      return PlainCall{FindInModule("builtins", "sorted"),
-                                      Need::kKey,
+                                      {Need::kKeys, Need::kAtom},
                                       {"sorted", {items}, {{"reverse", reverse}}}}
                          .Create(context, like(context, items));
                    });

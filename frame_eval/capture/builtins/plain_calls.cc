@@ -36,6 +36,8 @@ struct Methods {
 
 std::vector<Methods> AllMethods() {
   using enum Gives;
+  constexpr const char* kNewSets = "copy union intersection difference symmetric_difference";
+  constexpr const char* kTestsOfSets = "issubset issuperset isdisjoint";
   PyTypeObject* deque = objects::DequeType();
   return {
       {&PyUnicode_Type,
@@ -64,7 +66,7 @@ std::vector<Methods> AllMethods() {
       {&PyList_Type, "extend", {Need::kChanged, Need::kContainer}, kNone},
       {&PyList_Type, "remove", {Need::kSearchedAndChanged, Need::kKey}, kNone},
       {&PyList_Type, "sort", {Need::kSorted, Need::kAtom}, kNone},
-      {&PyList_Type, "pop", {Need::kChanged, Need::kKey}, kItem},
+      {&PyList_Type, "pop", {Need::kChanged, Need::kPrintable}, kItem},
       {&PyList_Type, "copy", Need::kContainer, kCopy},
       {&PyDict_Type, "get", {Need::kStorage, Need::kKey, Need::kAnything}, kValue},
       {&PyDict_Type, "pop setdefault", {Need::kChanged, Need::kKey, Need::kAnything}, kValue},
@@ -75,17 +77,16 @@ std::vector<Methods> AllMethods() {
       {&PyDict_Type, "keys", Need::kStorage, kKeys},
       {&PyDict_Type, "values", Need::kStorage, kValues},
       {&PyDict_Type, "items", Need::kStorage, kPairs},
+      {&PySet_Type, "add discard remove", {Need::kChanged, Need::kKey}, kNone},
       {&PySet_Type,
-       "add discard remove update difference_update",
-       {Need::kChanged, Need::kKey},
+       "clear update difference_update intersection_update",
+       {Need::kChanged, Need::kKeys},
        kNone},
-      {&PySet_Type, "clear intersection_update", {Need::kChanged, Need::kKey}, kNone},
       {&PySet_Type, "pop", Need::kChanged, kItem},
-      {&PySet_Type,
-       "copy union intersection difference symmetric_difference",
-       {Need::kContainer, Need::kKey},
-       kCopy},
-      {&PySet_Type, "issubset issuperset isdisjoint", {Need::kContainer, Need::kKey}, kBool},
+      {&PySet_Type, kNewSets, {Need::kContainer, Need::kKeys}, kCopy},
+      {&PySet_Type, kTestsOfSets, {Need::kContainer, Need::kKeys}, kBool},
+      {&PyFrozenSet_Type, kNewSets, {Need::kContainer, Need::kKeys}, kCopy},
+      {&PyFrozenSet_Type, kTestsOfSets, {Need::kContainer, Need::kKeys}, kBool},
       {deque, "append appendleft", {Need::kChanged, Need::kAnything}, kNone},
       {deque, "extend extendleft", {Need::kChanged, Need::kContainer}, kNone},
       {deque, "clear", Need::kChanged, kNone},
@@ -180,6 +181,7 @@ bool MayMeet(Context& context, Need need, const AbstractValue* value, int depth 
   if (need == Need::kContainer || need == Need::kStorage || need == Need::kEntries ||
       need == Need::kRows || need == Need::kChanged)
     return is_container;
+  if (need == Need::kKeys) return is_container && MayMeet(context, Need::kKey, value, depth);
   const bool is_number = type == &PyLong_Type || type == &PyFloat_Type || type == &PyBool_Type ||
                          type == &PyComplex_Type;
   if (is_number || type == &PyUnicode_Type || type == Py_TYPE(Py_None)) return true;
@@ -320,7 +322,7 @@ void AddPlainCalls(FunctionTable& table) {
     });
   }
   table.Add("builtins", "ord", [](Context& context, const Call& call) {
-    return PlainCall{FindInModule("builtins", "ord"), Need::kAtom, call}.Load(
+    return PlainCall{FindInModule("builtins", "ord"), Need::kPrintable, call}.Load(
         context, context.values.Int(0));
   });
 }

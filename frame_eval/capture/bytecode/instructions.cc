@@ -1,5 +1,7 @@
 #include "frame_eval/capture/bytecode/instructions.h"
 
+#include <ranges>
+
 #include "frame_eval/capture/builtins/plain_calls.h"
 #include "frame_eval/capture/bytecode/temporaries.h"
 #include "frame_eval/capture/numpy/numpy.h"
@@ -137,7 +139,13 @@ const AbstractValue* Test(Context& context, ir::Value* condition, bool negated) 
 const AbstractValue* EvaluateOperator(Context& context, const Instruction& instruction) {
   const auto op = static_cast<Operator>(instruction.argument);
   if (const AbstractValue* result = ApplyToLargeInts(context, op)) return result;
-  const AbstractValues operands = core::Pop(context, cpython::IsUnary(op) ? 1 : 2);
+  AbstractValues operands(cpython::IsUnary(op) ? 1 : 2);
+  for (const AbstractValue*& operand : std::views::reverse(operands))
+    operand = core::MaterializeIfIterator(context, context.objects.Open(context.path.PopAsItIs()));
+  if (const AbstractValue* result = ApplyToMixedNumbers(context, op, operands)) return result;
+  for (const AbstractValue*& operand : std::views::reverse(operands)) {
+    if (operand->form == Form::kUnion) operand = core::Resolve(context, operand);
+  }
   if (const AbstractValue* product =
           instruction.flag ? nullptr : SparseProduct(context, op, operands))
     return product;

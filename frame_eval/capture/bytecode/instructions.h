@@ -199,6 +199,12 @@ ir::Value* IsSame(Context& context, const AbstractValue* left, const AbstractVal
 ir::Value* AreEqual(Context& context, const AbstractValue* left, const AbstractValue* right);
 ir::Value* Contains(Context& context, const AbstractValue* container, const AbstractValue* item);
 
+// bytecode/mixed_numbers.cc
+
+// Returns null unless an operand is a tagged union of an int and a float, and no fork is needed.
+const AbstractValue* ApplyToMixedNumbers(Context& context, Operator op,
+                                         const AbstractValues& operands);
+
 // bytecode/numbers.cc
 
 // Applies an operator to Python's bools, ints and floats.

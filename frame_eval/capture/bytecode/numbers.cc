@@ -20,9 +20,7 @@ Value* ExactFloat(Context& context, Value* number) {
   ir::Builder& builder = context.builder;
   if (!IsFloat(number->dtype())) {
     number = builder.Cast(number, DType::kInt64);
-    constexpr int64_t kExact = int64_t{1} << 53;
-    context.deopt.Check(builder.And(builder.LessEqual(builder.Int(-kExact), number),
-                                    builder.LessEqual(number, builder.Int(kExact))),
+    context.deopt.Check(core::IsExactAsFloat(builder, number),
                         Reason::kIntTooLargeToBeFloatExactly);
   }
   return builder.Cast(number, DType::kFloat64);

@@ -144,6 +144,12 @@ class AbstractValueFactory {
   const AbstractValue* Float(double number) {
     return Python(builder_.Float(DType::kFloat64, number));
   }
+  // Makes a tagged union of a Python int and a Python float.
+  const AbstractValue* IntOrFloat(ir::Value* is_int, ir::Value* integer, ir::Value* real) {
+    return Make({.form = Form::kUnion,
+                 .ir_value = builder_.Select(is_int, builder_.Int(0), builder_.Int(1)),
+                 .items = {Python(integer), Python(real)}});
+  }
   // Makes a number or an array of the class that the guard describes. `new_value` supplies each of
   // the graph's values for it: for an array, the extents that are not 1 and then the array.
   AbstractValue Unboxed(const Guard& guard, absl::FunctionRef<ir::Value*(ir::Type)> new_value);

@@ -44,4 +44,10 @@ Value* ScalarPower(ir::Builder& builder, Value* base, Value* exponent, bool is_e
   return builder.Add(root, builder.Float(base->dtype(), 0));
 }
 
+ir::Value* IsExactAsFloat(ir::Builder& builder, ir::Value* integer) {
+  constexpr int64_t kExact = int64_t{1} << 53;
+  return builder.And(builder.LessEqual(builder.Int(-kExact), integer),
+                     builder.LessEqual(integer, builder.Int(kExact)));
+}
+
 }  // namespace stillframe::capture::core

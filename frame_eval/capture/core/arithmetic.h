@@ -18,4 +18,7 @@ ir::Value* CallMath(ir::Builder& builder, const std::string& name, const ir::Val
 // and a square root, which in rare cases round differently.
 ir::Value* ScalarPower(ir::Builder& builder, ir::Value* base, ir::Value* exponent, bool is_exact);
 
+// Whether a float64 can hold the int64 without rounding.
+ir::Value* IsExactAsFloat(ir::Builder& builder, ir::Value* integer);
+
 }  // namespace stillframe::capture::core

@@ -8,68 +8,24 @@
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/feedback/observations.h"
 #include "frame_eval/hook/fresh_frame.h"
+#include "frame_eval/objects/operations/definition.h"
 #include "frame_eval/objects/operations/lookups.h"
+#include "frame_eval/objects/operations/number_word.h"
 #include "frame_eval/objects/operations/packed_sequences.h"
 #include "frame_eval/objects/operations/plain.h"
 
 namespace stillframe::capture::core {
 namespace {
 
-// In the order of `Operation::Kind`.
-constexpr std::array kNames = {"take",
-                               "test",
-                               "is_true_instance",
-                               "are_same",
-                               "length",
-                               "get_element",
-                               "set_element",
-                               "append",
-                               "get_entry",
-                               "set_entry",
-                               "get_variable",
-                               "set_variable",
-                               "lacks_attribute",
-                               "hide",
-                               "reveal",
-                               "next",
-                               "call",
-                               "get_substring",
-                               "append_string",
-                               "require_data",
-                               "library_call",
-                               "check_call",
-                               "call_function",
-                               "begin_handler",
-                               "end_handler",
-                               "match_exception",
-                               "generic",
-                               "drop",
-                               "forced_deopt"};
-
 ir::HostRole RoleOf(const Operation& operation) {
-  using enum Operation::Kind;
   if (operation.draw != nullptr) return ir::HostRole::kRandomDraw;
-  if (operation.kind == kLibraryCall) return ir::HostRole::kLibraryCall;
-  const bool only_reads = operation.kind == kGetElement || operation.kind == kGetEntry ||
-                          operation.kind == kGetVariable;
-  return only_reads ? ir::HostRole::kLookup : ir::HostRole::kObjects;
-}
-
-bool KeepsArrays(const Operation& operation) {
-  using enum Operation::Kind;
-  if (operation.kind == kLibraryCall) return operation.draw != nullptr || operation.is_expensive;
-  // An array may share its memory with a packed sequence.
-  if (objects::IsPackedSequence(operation.subject.type))
-    return operation.kind != kSetElement && !Changes(operation.needs[0]);
-  return !operation.is_part_of_call() && operation.kind != kForcedDeopt;
+  if (operation.kind == Operation::Kind::kLibraryCall) return ir::HostRole::kLibraryCall;
+  return EffectsOf(operation).looks_up ? ir::HostRole::kLookup : ir::HostRole::kObjects;
 }
 
 bool ExitsWherePythonRaises(const Operation& operation) {
-  using enum Operation::Kind;
   return !operation.may_give_null && !operation.is_fallback &&
-         std::ranges::count(std::array{kGetElement, kSetElement, kGetEntry, kSetEntry, kGetVariable,
-                                       kSetVariable, kLacksAttribute, kCall, kGetSubstring},
-                            operation.kind) != 0;
+         EffectsOf(operation).fails_where_python_raises;
 }
 
 std::string DescribeCall(const Operation& call) {
@@ -146,7 +102,7 @@ AbstractValues RealObjects::Prepare(const Operation& operation, const AbstractVa
     const bool is_stored = has_needs && need == Need::kAnything;
     Use use = !is_first && (changes || is_stored) ? Use::kKeeps : Use::kKeepsItems;
     if (!changes && (operation.kind == Operation::Kind::kGetEntry || need == Need::kKey ||
-                     need == Need::kSearched || need == Need::kPrintable ||
+                     need == Need::kKeys || need == Need::kSearched || need == Need::kPrintable ||
                      operation.needs[0] == Need::kCompared || operation.needs[0] == Need::kEquated))
       use = Use::kCompares;
     prepared.push_back(Prepare(
@@ -293,12 +249,12 @@ ir::Node* RealObjects::Emit(Operation operation, const AbstractValues& operands,
   node->exit = exit;
   node->label = operation.kind == Operation::Kind::kLibraryCall
                     ? operation.name
-                    : kNames[static_cast<int>(operation.kind)];
+                    : objects::DefinitionOf(operation.kind).name;
   if (operation.object && PyUnicode_Check(operation.object.get()))
     node->label += " " + ToString(operation.object.get());
   auto& host = node->Get<ir::HostAttributes>();
   host.role = RoleOf(operation);
-  host.keeps_arrays = KeepsArrays(operation);
+  host.keeps_arrays = !MayChangeArrays(operation);
   host.exposes_bits = operation.exposes_bits;
   host.operation = context_.graph.AddOperation(std::move(operation));
   return node;
@@ -407,9 +363,41 @@ const FeedbackSlot* RealObjects::ObservedOperands(const AbstractValue* value) co
   return nullptr;
 }
 
+// After further misses, the ints are likely to be too large for the word.
+bool RealObjects::SuitsNumberWord(const std::vector<ValueClass>& classes, int feedback_slot) {
+  const auto has = [&](Guard::Kind kind) {
+    return std::ranges::any_of(classes, [kind](const ValueClass& any) {
+      return any.guard.kind == kind && !any.may_be_nan;
+    });
+  };
+  return classes.size() == 2 && has(Guard::Kind::kInt) && has(Guard::Kind::kFloat) &&
+         HasAddresses() &&
+         FeedbackSlotAt(feedback_slot).misses() <= tuning::kMostMissesOfNumberWord;
+}
+
+const AbstractValue* RealObjects::ReceiveNumberWord(Operation operation,
+                                                    const AbstractValues& operands,
+                                                    int feedback_slot) {
+  operation.expected = {Guard::Kind::kFloat, &PyFloat_Type};
+  operation.refuses_nan = operation.gives_number_word = true;
+  ir::Node* node =
+      Emit(std::move(operation), operands, context_.deopt.OperationExit(feedback_slot));
+  ir::Builder& builder = context_.builder;
+  ir::Value* word = builder.graph().AddResult(node, ir::Type::Scalar(DType::kInt64));
+  ir::Value* is_int = builder.LessEqual(builder.Int(objects::number_word::kLeastInt), word);
+  return context_.values.IntOrFloat(
+      is_int,
+      builder.Select(is_int, builder.Subtract(word, builder.Int(objects::number_word::kZero)),
+                     builder.Int(0)),
+      builder.Select(is_int, builder.Float(DType::kFloat64, 0),
+                     builder.Apply(ir::Op::kFloatOfBits, {word})));
+}
+
 const AbstractValue* RealObjects::Choose(const AbstractValue* object,
                                          const std::vector<ValueClass>& classes,
                                          int feedback_slot) {
+  if (SuitsNumberWord(classes, feedback_slot))
+    return ReceiveNumberWord({}, {object}, feedback_slot);
   size_t chosen = 0;
   for (; chosen + 1 < classes.size(); ++chosen) {
     const Guard& guard = classes[chosen].guard;
@@ -454,6 +442,8 @@ const AbstractValue* RealObjects::Load(Operation operation, const AbstractValues
     return Receive(std::move(operation), prepared, classes[0], likely,
                    context_.deopt.OperationExit(feedback_slot));
   }
+  if (!branches && SuitsNumberWord(classes, feedback_slot))
+    return ReceiveNumberWord(std::move(operation), prepared, feedback_slot);
   const AbstractValue* object = Receive(std::move(operation), prepared, AnyObject(), likely);
   if (branches &&
       context_.path.Decide(context_.builder.Equal(object->ir_value, context_.builder.Int(0))))

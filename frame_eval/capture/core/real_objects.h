@@ -50,7 +50,8 @@ class RealObjects {
                                ir::Exit* exit = nullptr);
 
   // Checks the class of an object whose class is not known yet, and forks the path if several are
-  // predicted. If the feedback slot is megamorphic, the value is returned as it is.
+  // predicted, other than for int and float, which give a tagged union. If the feedback slot is
+  // megamorphic, the value is returned as it is.
   const AbstractValue* Open(const AbstractValue* value);
   // Whether the object is unchecked, and has only been seen to be `None` or an instance that is
   // always true.
@@ -102,6 +103,10 @@ class RealObjects {
                                const AbstractValue* likely);
   // Whether constants and inputs may be used by their addresses.
   bool HasAddresses() const;
+  // Whether the classes are int and float, and one operation should give either without a fork.
+  bool SuitsNumberWord(const std::vector<ValueClass>& classes, int feedback_slot);
+  const AbstractValue* ReceiveNumberWord(Operation operation, const AbstractValues& operands,
+                                         int feedback_slot);
   // Forks the path on which of the classes the object has. If it has none, the region exits.
   const AbstractValue* Choose(const AbstractValue* object, const std::vector<ValueClass>& classes,
                               int feedback_slot);

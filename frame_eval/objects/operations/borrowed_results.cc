@@ -1,20 +1,16 @@
 #include "frame_eval/objects/operations/borrowed_results.h"
 
 #include "absl/container/flat_hash_map.h"
+#include "frame_eval/objects/operations/definition.h"
 
 namespace stillframe::objects {
 namespace {
 
 using ir::Op;
-using enum Operation::Kind;
-
-bool Overwrites(const Operation& operation) {
-  return operation.kind == kSetElement || operation.kind == kSetVariable;
-}
 
 bool IsLoadOfObject(const Operation& operation) {
   const Guard::Kind kind = operation.expected.kind;
-  return (operation.kind == kGetElement || operation.kind == kGetVariable) &&
+  return EffectsOf(operation).looks_up && LeavesObjectsAlive(operation) &&
          (kind == Guard::Kind::kOther || kind == Guard::Kind::kHandle);
 }
 
@@ -46,12 +42,13 @@ class Borrowing {
         Use(value, /*only_looks=*/node.exit->kind != ir::ExitKind::kReturn);
     }
     if (operation == nullptr) return;
-    stores_ += Overwrites(*operation) ? 1 : 0;
+    stores_ += EffectsOf(*operation).overwrites ? 1 : 0;
     if (node.results.empty() || operation->expected.is_numeric()) return;
     if (IsLoadOfObject(*operation)) {
       operation->borrows_result = true;
       loads_[node.result()] = {operation, frees_, stores_, SurvivesStores(*operation)};
-    } else if (operation->kind == kTake && operation->places[0].form == Form::kObject) {
+    } else if (operation->kind == Operation::Kind::kTake &&
+               operation->places[0].form == Form::kObject) {
       // The result is the operand again, now of a known class.
       if (const auto found = loads_.find(node.operands[0]); found != loads_.end()) {
         Load load = found->second;
@@ -93,16 +90,6 @@ class Borrowing {
 };
 
 }  // namespace
-
-bool LeavesObjectsAlive(const Operation& operation) {
-  if (operation.kind == kCall)
-    return operation.subject.type == &PyUnicode_Type && operation.expected.is_numeric();
-  return Overwrites(operation) ||
-         std::ranges::count(
-             std::array{kTake, kTest, kIsTrueInstance, kAreSame, kLength, kGetElement, kAppend,
-                        kGetVariable, kLacksAttribute, kGetSubstring, kDrop, kForcedDeopt},
-             operation.kind) != 0;
-}
 
 bool MarkBorrowedResults(const ir::Region& body, std::vector<Operation>& operations) {
   Borrowing borrowing(operations);

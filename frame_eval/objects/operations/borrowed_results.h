@@ -14,9 +14,6 @@
 
 namespace stillframe::objects {
 
-// Whether the operation frees no object, other than a number or a string that it overwrites.
-bool LeavesObjectsAlive(const Operation& operation);
-
 // Sets `Operation::borrows_result` in a function of a lowered graph. Returns whether it has.
 bool MarkBorrowedResults(const ir::Region& body, std::vector<Operation>& operations);
 

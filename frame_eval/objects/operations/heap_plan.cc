@@ -98,8 +98,7 @@ class Surveyor {
         survey.operations.push_back(node);
         if (is_repeated) survey.repeated.insert(node);
         survey.repeats_real_access |= is_repeated && !operation.subject.is_likely_unboxed &&
-                                      operation.kind >= Operation::Kind::kGetElement &&
-                                      operation.kind <= Operation::Kind::kLacksAttribute;
+                                      EffectsOf(operation).accesses_storage;
       }
       survey.uses_arrays |= node->op == ir::Op::kLoad || node->op == ir::Op::kStore ||
                             node->op == ir::Op::kLaunch || node->op == ir::Op::kCallRoutine;
@@ -139,32 +138,33 @@ absl::flat_hash_set<const ir::Node*> ChooseInline(const Survey& survey) {
 
 // Only the host can build the real object for an unboxed one that is stored in a real one.
 bool MayMakeObjectReal(const Operation& operation) {
-  using enum Operation::Kind;
-  return !operation.subject.is_likely_unboxed &&
-         std::ranges::count(std::array{kSetElement, kAppend, kSetEntry, kSetVariable},
-                            operation.kind) != 0 &&
-         operation.operands.deopt_values[operation.operands.values.back()].form !=
-             Form::kPythonScalar;
+  return !operation.subject.is_likely_unboxed && EffectsOf(operation).stores &&
+         operation.last_operand().form != Form::kPythonScalar;
 }
 
 // A shared function tries the cases in a fixed order, so that more operations can use it.
 void AddFastPaths(ir::Node& node, Operation& operation, bool is_in_line, HeapPlan& plan,
                   const InputPlan& inputs) {
-  const auto add = [&](FastCase which) {
-    std::optional<ir::FastPath> fast_path = FastPathWriter::Write(operation, which, plan, inputs);
+  if (operation.stores_iterator || operation.operands.values.empty()) return;
+  const FastPaths& paths = FastPathsOf(operation);
+  const auto add = [&](WriteFastPath write, bool has_dict = false, bool has_new_number = false) {
+    std::optional<ir::FastPath> fast_path =
+        write != nullptr ? write({operation, plan, inputs, has_dict, has_new_number})
+                         : std::nullopt;
     if (!fast_path.has_value()) return false;
     node.fast_paths.push_back(*std::move(fast_path));
     return true;
   };
   const auto add_unboxed = [&] {
-    return add({.is_unboxed = true}) ? 1 + int{add({.is_unboxed = true, .has_new_key = true})} : 0;
+    return add(paths.on_unboxed) ? 1 + int{add(paths.with_new_key)} : 0;
   };
   const int unboxed_first = is_in_line && operation.subject.is_likely_unboxed ? add_unboxed() : 0;
   for (const bool has_dict : {true, false}) {
     if (has_dict ? !operation.subject.may_have_dict : operation.subject.is_likely_to_have_dict)
       continue;
-    add({.has_dict = has_dict});
-    operation.has_new_number |= add({.has_dict = has_dict, .has_new_number = true});
+    add(paths.on_real, has_dict);
+    operation.has_new_number |=
+        EffectsOf(operation).stores && add(paths.on_real, has_dict, /*has_new_number=*/true);
   }
   const int likely = unboxed_first > 0 ? unboxed_first : static_cast<int>(node.fast_paths.size());
   if (unboxed_first == 0 && operation.places[0].form == Form::kObject) add_unboxed();

@@ -7,7 +7,6 @@
 
 #include "frame_eval/hook/fresh_frame.h"
 #include "frame_eval/objects/operations/object_runtime.h"
-#include "frame_eval/objects/operations/plain.h"
 #include "frame_eval/support/numpy.h"
 #include "runtime/tuning.h"
 
@@ -22,18 +21,6 @@ int64_t WorkOn(PyObject* object) {
 }
 
 }  // namespace
-
-int64_t ObjectRuntime::RequireData(const Operation& operation, const int64_t* slots) {
-  PyRef made;
-  PyObject* object = Operand(operation, 0, slots, made);
-  if (object == nullptr) return Fail();
-  const Need need = operation.needs[0];
-  if (need == Need::kSequence && (PyList_CheckExact(object) || PyTuple_CheckExact(object)))
-    return 0;
-  return IsData(object) && (!Changes(need) || !PyList_Check(object) || Permits(object, true))
-             ? 0
-             : Fail();
-}
 
 // The operands are the generator, the parameters as bare numbers, and perhaps a tuple of sizes.
 bool ObjectRuntime::TryToDraw(const Operation& operation, int64_t* slots, PyRef& array) {

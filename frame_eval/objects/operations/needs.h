@@ -12,6 +12,7 @@ namespace stillframe::objects {
 enum class Need : uint8_t {
   kAnything,   // It is only stored or passed on.
   kKey,        // It is hashed or compared, together with all that it holds.
+  kKeys,       // A built-in container whose items are such keys.
   kPrintable,  // It is formatted as text, together with all that it holds.
   kAtom,       // A Python number, a string or `None`.
   kContainer,  // A built-in container, whose items are only passed on.

@@ -1,8 +1,9 @@
 // Carries out the operations on objects for one run of a region.
 //
-// Compiled code calls in here for each `Operation` that no fast path has handled. The operation is
-// tried on unboxed objects first, and otherwise goes through the C API. The runtime also keeps
-// alive each object that the run obtains, so that compiled code need not count references.
+// Compiled code calls in here for each `Operation` that no fast path has handled, and the runtime
+// follows its definition (see definition.h). It provides what all definitions need: their operands,
+// the checks on their results and on what they release, and a reference to each object that the run
+// obtains, so that compiled code need not count references.
 #pragma once
 
 #include <span>
@@ -21,10 +22,14 @@
 
 namespace stillframe::objects {
 
+struct Definition;
+
 inline constexpr int64_t kFailed = -1;
 
 // The memory that an array keeps alive, which is that of its base if it is a view.
 int64_t BytesHeldBy(PyObject* array);
+// Whether the value can be made a real object without running Python's garbage collector.
+bool BoxesWithoutGc(const DeoptValue& deopt_value, const int64_t* slots);
 
 class ObjectRuntime : public runtime::CallContext {
  public:
@@ -53,12 +58,71 @@ class ObjectRuntime : public runtime::CallContext {
   // The exception to raise where the region leaves.
   PyRef exception;
 
+  // The rest of the public methods are for the definitions of operations.
+
+  // Returns an operand as a real object, or null if memory ran out. The reference is borrowed from
+  // `made` or from something that outlives the operation.
+  PyObject* Operand(const Operation& operation, int index, const int64_t* slots, PyRef& made);
+  // `number` is an index of `Operation::operands.deopt_values`. It may throw `std::bad_alloc`.
+  heap::TaggedValue TaggedValueOf(const Operation& operation, int number, const int64_t* slots);
+
+  // Whether a result passes the operation's guard.
+  bool IsExpected(const Operation& operation, PyObject* result) const;
+  bool IsExpected(const Operation& operation, heap::TaggedValue tagged_value) const;
+  // These check a result against that guard and unbox it into `slots`. They return 0 or `kFailed`.
+  int64_t Deliver(const Operation& operation, PyObject* result, int64_t* slots);
+  int64_t Deliver(const Operation& operation, heap::TaggedValue tagged_value, int64_t* slots);
+  std::optional<int64_t> Deliver(const Operation& operation, const UnboxedResult& result,
+                                 int64_t* slots) {
+    return result.has_value() ? std::optional(Deliver(operation, *result, slots)) : std::nullopt;
+  }
+  // Drops any Python error, and returns `kFailed`.
+  int64_t Fail();
+
+  // Whether a real list or dict may be read or changed without invalidating a hoisted value or
+  // missing a deferred assignment. `name` narrows the access to one variable.
+  bool Permits(PyObject* container, bool changes, PyObject* name = nullptr);
+  // See `MeetsNeed`.
+  bool Meets(Need need, PyObject* object, std::span<PyObject* const> rest = {});
+  // These store a value or an operand in place of another reference. They return 0 or `kFailed`.
+  int64_t Overwrite(PyObject*& place, PyObject* value);
+  int64_t Overwrite(const Operation& operation, int index, const int64_t* slots, PyObject*& place);
+
+  // This group is in releases.cc. `MayRelease` tells whether dropping one reference to the object
+  // is sure to run no finaliser.
+  bool MayRelease(PyObject* object) {
+    return object == nullptr || IsAtom(object) || MayReleaseAll({&object, 1});
+  }
+  bool MayReleaseAll(std::span<PyObject* const> objects);
+  // Takes over a reference that an operation has removed from a container or a variable.
+  void Discard(PyRef object);
+  int64_t Drop(const Operation& operation, const int64_t* slots);
+  // Must be called for a value that is reached through a module, since the search for finalisers
+  // does not enter modules.
+  void NoteGlobal(PyObject* value) {
+    if (value != nullptr && !IsAtom(value) && !IsPlainArray(value))
+      SetFinalizers(Finalizers::kPossible);
+  }
+
+  // Adds the size of a new object to `kept_bytes_`, which `KeepsTooMuch` tests.
+  void CountKeptBytes(PyObject* fresh);
+  // Writes words of the inline cache of the operation's fast path.
+  void FillCache(const Operation& operation, InlineCacheWord first, std::span<const int64_t> words,
+                 bool outlasts_run);
+  // The first moves the items of a list to an empty one, and the second moves the latest back.
+  void Hide(PyObject* list, PyObject* empty);
+  void Reveal();
+
+  heap::UnboxedHeap& heap() { return *heap_; }
+  KeptObjects& kept() { return kept_; }
+  GrowingStrings& growing_strings() { return growing_strings_; }
+
  protected:
   // Takes the operands from `slots`, and puts the result there. Returns the work done, or
   // `kFailed`.
   int64_t Execute(const Operation& operation, int64_t* slots);
 
-  // These two are in unboxed_operations.cc. The second collects garbage at a poll.
+  // These two are in unboxed_operands.cc. The second collects garbage at a poll.
   void OpenHeap(const HeapPlan& plan);
   void CollectHeap(absl::Span<const int64_t> roots);
   // Takes a reference to each real object in the snapshot; see borrowed_results.h.
@@ -79,15 +143,6 @@ class ObjectRuntime : public runtime::CallContext {
   void Expose();
   bool has_exposed() const { return has_exposed_; }
 
-  // Returns an operand as a real object, or null if memory ran out. The reference is borrowed from
-  // `made` or from something that outlives the operation.
-  PyObject* Operand(const Operation& operation, int index, const int64_t* slots, PyRef& made);
-  [[gnu::noinline]] PyObject* MakeOperand(const Operation& operation, int index,
-                                          const int64_t* slots, PyRef& made);
-  // Checks a result against the operation's guard and unboxes it into `slots`. Returns 0 or
-  // `kFailed`.
-  int64_t Deliver(const Operation& operation, PyObject* result, int64_t* slots);
-
   // Whether the run keeps so much alive that the region should leave in order to release it. The
   // limits are higher if leaving would lose the loop's work.
   bool KeepsTooMuch(bool keeps_work) const;
@@ -100,8 +155,6 @@ class ObjectRuntime : public runtime::CallContext {
   void RevealAll() {
     while (!hidden_.empty()) Reveal();
   }
-  // Adds the size of a new object to `kept_bytes_`, which `KeepsTooMuch` tests.
-  void CountKeptBytes(PyObject* fresh);
 
   const InputPlan& plan_;
   const LoadedInputs& inputs_;
@@ -118,79 +171,25 @@ class ObjectRuntime : public runtime::CallContext {
   // Whether the run can reach an object with a finaliser.
   enum class Finalizers : uint8_t { kUnknown, kNone, kPossible };
 
-  // This group is in releases.cc. `MayRelease` tells whether dropping one reference to the object
-  // is sure to run no finaliser.
-  bool MayRelease(PyObject* object) {
-    return object == nullptr || IsAtom(object) || MayReleaseAll({&object, 1});
-  }
-  bool MayReleaseAll(std::span<PyObject* const> objects);
-  // Takes over a reference that an operation has removed from a container or a variable.
-  void Discard(PyRef object);
-  int64_t Drop(const Operation& operation, const int64_t* slots);
+  // This group is in releases.cc.
   TrialRelease& Trial();
   void DiscountKeptObjects();
   void ChargeForTrial(int64_t cost);
   void SearchForFinalizers();
   void SetFinalizers(Finalizers known);
-  // Must be called for a value that is reached through a module, since the search for finalisers
-  // does not enter modules.
-  void NoteGlobal(PyObject* value) {
-    if (value != nullptr && !IsAtom(value) && !IsPlainArray(value))
-      SetFinalizers(Finalizers::kPossible);
-  }
 
+  // Returns nothing if the operation has to be done on real objects.
+  std::optional<int64_t> TryOnUnboxed(const Definition& definition, const Operation& operation,
+                                      int64_t* slots);
   // Returns the real object for a handle, or null with an error set if memory ran out.
   PyObject* Real(PyObject* handle) { return heap_ != nullptr ? heap_->Escape(handle) : handle; }
+  [[gnu::noinline]] PyObject* MakeOperand(const Operation& operation, int index,
+                                          const int64_t* slots, PyRef& made);
   PyRef MakeObject(const Operation& operation, int number, const int64_t* slots);
-  int64_t OnReal(const Operation& operation, int64_t* slots);
-  int64_t Fail();
+  heap::TaggedValue MakeTaggedValue(const Operation& operation, int number, const int64_t* slots);
   void KeepInfinity(PyObject* number);
   bool MayHaveOriginal(const DeoptValue& deopt_value, const int64_t* slots) const;
-  bool IsExpected(const Operation& operation, PyObject* result) const;
-  // Whether a real list or dict may be read or changed without invalidating a hoisted value or
-  // missing a deferred assignment. `name` narrows the access to one variable.
-  bool Permits(PyObject* container, bool changes, PyObject* name = nullptr);
-  int64_t Overwrite(const Operation& operation, int index, const int64_t* slots, PyObject*& place);
-  PyRef CallPlainly(const Operation& operation, std::span<PyObject* const> arguments);
-
-  int64_t OnElement(const Operation& operation, PyObject* sequence, int64_t* slots);
-  int64_t OnPackedElement(const Operation& operation, PyObject* sequence, int64_t* slots);
-  int64_t OnEntry(const Operation& operation, PyObject* dict, int64_t* slots);
-  int64_t GetVariable(const Operation& operation, PyObject* owner, int64_t* slots);
-  int64_t SetVariable(const Operation& operation, PyObject* owner, const int64_t* slots);
-  int64_t SetInClass(const Operation& operation, PyObject* type, const int64_t* slots);
   bool TryToDraw(const Operation& operation, int64_t* slots, PyRef& array);
-  int64_t RequireData(const Operation& operation, const int64_t* slots);
-  int64_t Hide(const Operation& operation, PyObject* list, int64_t* slots);
-  int64_t Reveal();
-  int64_t Next(const Operation& operation, PyObject* iterator, int64_t* slots);
-  int64_t Call(const Operation& operation, int64_t* slots);
-  // This is in handlers.cc.
-  int64_t OnException(const Operation& operation, PyObject* first, int64_t* slots);
-  // These two are in strings.cc.
-  int64_t GetSubstring(const Operation& operation, PyObject* text, int64_t* slots);
-  int64_t AppendString(const Operation& operation, int64_t* slots);
-
-  // This group is in unboxed_operations.cc. The functions may throw `std::bad_alloc`. An empty
-  // optional means that the operation has to be done on real objects.
-  std::optional<int64_t> OnUnboxed(const Operation& operation, int64_t* slots);
-  std::optional<int64_t> OnUnboxedElement(const Operation& operation, heap::UnboxedObject* self,
-                                          int64_t* slots);
-  std::optional<int64_t> OnUnboxedAttribute(const Operation& operation, heap::UnboxedObject* self,
-                                            int64_t* slots);
-  UnboxedResult CallOnUnboxed(const Operation& operation, const int64_t* slots);
-  UnboxedResult Take(const Operation& operation, const int64_t* slots);
-  heap::TaggedValue TaggedValueOf(const Operation& operation, int number, const int64_t* slots);
-  heap::TaggedValue MakeTaggedValue(const Operation& operation, int number, const int64_t* slots);
-  bool IsExpected(const Operation& operation, heap::TaggedValue tagged_value) const;
-  int64_t Deliver(const Operation& operation, heap::TaggedValue tagged_value, int64_t* slots);
-  // Fills the inline cache of the operation's fast path. A null `place` records that the owner
-  // lacks the attribute.
-  void NoteRealAttribute(const Operation& operation, PyObject* owner, PyObject** place);
-  void NoteAttributeInDict(const Operation& operation, PyObject* owner);
-  void NoteGlobalPlace(const Operation& operation, PyObject* function);
-  void FillCache(const Operation& operation, InlineCacheWord first, std::span<const int64_t> words,
-                 bool outlasts_run);
   void SwapItems(PyObject* first, PyObject* second);
 
   // The built-ins, followed by the storage behind `InputPlan::accesses`. It is filled on first use.

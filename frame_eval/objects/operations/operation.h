@@ -26,6 +26,7 @@ struct GenericForm;
 struct UnboxedCall;
 
 struct Operation {
+  // Each has a definition; see definition.h.
   enum class Kind : uint8_t {
     kTake,  // Gives the operand itself, and materialises it if it is virtual.
     kTest,  // Gives whether the operand matches `expected`.
@@ -66,10 +67,15 @@ struct Operation {
     // Notes that the frames have given up the operand. It fails if unknown code has seen the object
     // and the program may notice its death; see exposed_objects.h.
     kDrop,
-    kForcedDeopt,  // For tests; see `ForceDeopt`.
+    kForcedDeopt,  // For tests; see `ForceDeopt`. It is the last kind.
   };
 
   bool is_part_of_call() const { return kind == Kind::kCheckCall || kind == Kind::kCallFunction; }
+
+  const DeoptValue& operand(int index) const {
+    return operands.deopt_values[operands.values[index]];
+  }
+  const DeoptValue& last_operand() const { return operands.deopt_values[operands.values.back()]; }
 
   Kind kind = Kind::kTake;
   // A copy of the form and index of a leading operand. It saves following the pointers to the
@@ -122,6 +128,8 @@ struct Operation {
   int instance_of = -1;
   // A NaN counts as a result of an unexpected class, since unboxing it would lose its identity.
   bool refuses_nan = false;
+  // The guard is for a float, but an int passes too; see number_word.h.
+  bool gives_number_word = false;
 
   // Where it would fail, it gives the address 0 instead.
   bool may_give_null = false;

@@ -288,10 +288,13 @@ bool MeetsNeed(Need need, PyObject* object, Permission permits, std::span<PyObje
     case Need::kKey:
     case Need::kPrintable:
       return IsPlain(object, need == Need::kKey, permits);
+    case Need::kKeys:
+      return MeetsNeed(Need::kContainer, object, permits) && is_key(object);
     case Need::kAtom:
       return IsNumberOrText(object);
     case Need::kContainer:
-      return IsContainer(object, permits) || ComparesAsTuple(object);
+      return IsContainer(object, permits) ||
+             (ComparesAsTuple(object) && HasTrait(AsObject(Py_TYPE(object)), Trait::kIsPlainTuple));
     case Need::kStorage:
       return PyDict_Check(object) && permits(object, false);
     case Need::kEntries:

@@ -11,6 +11,8 @@
 
 namespace stillframe::objects {
 
+struct FastPaths;
+
 // An empty result means that the call is declined, and has changed nothing.
 using UnboxedResult = std::optional<heap::TaggedValue>;
 // The arguments are in canonical form; see `heap::Plain`.
@@ -32,6 +34,7 @@ struct UnboxedCall {
   // than an unboxed object.
   enum class Makes : uint8_t { kNothing, kNew, kCopy };
   Makes makes = Makes::kNothing;
+  const FastPaths* fast_paths = nullptr;  // See families/families.h.
 };
 
 // These are in unboxed_sequences.cc and unboxed_tables.cc.
@@ -53,7 +56,7 @@ UnboxedResult GetEntry(heap::UnboxedHeap& heap, heap::TaggedValue dict, heap::Ta
 UnboxedResult SetEntry(heap::UnboxedHeap& heap, heap::TaggedValue dict, heap::TaggedValue key,
                        heap::TaggedValue value);
 // Returns the handle of the next item, which is null at the end.
-UnboxedResult NextOfCursor(heap::UnboxedHeap& heap, heap::Cursor& cursor);
+heap::TaggedValue NextOfCursor(heap::UnboxedHeap& heap, heap::Cursor& cursor);
 
 // `ArrayOf` does what `np.array` would for an unboxed list of numbers, or of rows or arrays of
 // them. For any other list it returns null with no error set, and `IsArrayLike` is false. These are

@@ -6,6 +6,7 @@
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/objects/heap/keys.h"
 #include "frame_eval/objects/heap/sorting.h"
+#include "frame_eval/objects/operations/families/families.h"
 #include "frame_eval/objects/operations/heapq.h"
 #include "frame_eval/objects/operations/plain.h"
 #include "frame_eval/objects/operations/unboxed_calls.h"
@@ -409,7 +410,7 @@ std::span<const UnboxedCall> CallsOnSequences() {
       {"deque", DequeOf, 2, 2, kNew},
       {"add", Concatenated, 2, 2, kCopy},
       {"mul", Repeated, 2, 2, kNew},
-      {"getitem", GetItems, 2, 2, kCopy},
+      {"getitem", GetItems, 2, 2, kCopy, &kItemOfDeque},
       {"sorted", SortedList, 1, 2, kCopy},
       {"sorted_by", SortedByKeys, 3, 3, kCopy},
       {"tuple", OnSequence<TupleOf>, 1, 1},
@@ -418,17 +419,17 @@ std::span<const UnboxedCall> CallsOnSequences() {
       {"contains", OnSequence<HoldsItem>, 2, 2},
       {"list.extend", OnSequence<ExtendBy>, 2, 2},
       {"list.insert", OnSequence<InsertAt>, 3, 3},
-      {"list.pop", OnSequence<PopAt>, 1, 2},
+      {"list.pop", OnSequence<PopAt>, 1, 2, kNothing, &kPopOfLast},
       {"list.clear", OnSequence<ClearAll>, 1, 1},
       {"list.reverse", OnSequence<ReverseAll>, 1, 1},
       {"list.index", OnSequence<IndexOf>, 2, 2},
       {"list.remove", OnSequence<RemoveFirst>, 2, 2},
       {"list.sort", OnSequence<SortInPlace>, 1, 2},
-      {"deque.append", OnSequence<AppendAll>, 2, 2},
+      {"deque.append", OnSequence<AppendAll>, 2, 2, kNothing, &kAppendToDeque},
       {"deque.appendleft", OnSequence<AppendLeft>, 2, 2},
       {"deque.extend", OnSequence<ExtendBy>, 2, 2},
-      {"deque.pop", OnSequence<PopAt>, 1, 1},
-      {"deque.popleft", OnSequence<PopLeft>, 1, 1},
+      {"deque.pop", OnSequence<PopAt>, 1, 1, kNothing, &kPopOfLast},
+      {"deque.popleft", OnSequence<PopLeft>, 1, 1, kNothing, &kPopOfFirst},
       {"deque.clear", OnSequence<ClearAll>, 1, 1},
       {"heappush", OnSequence<PushOnHeap>, 2, 2},
       {"heappop", OnSequence<PopFromHeap>, 1, 1},

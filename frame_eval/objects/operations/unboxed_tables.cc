@@ -1,6 +1,7 @@
 // Implements the built-ins and methods that work on unboxed dicts and sets, and iteration over
 // unboxed objects. See unboxed_calls.h for how they are called and how they decline.
 #include "frame_eval/objects/heap/keys.h"
+#include "frame_eval/objects/operations/families/families.h"
 #include "frame_eval/objects/operations/plain.h"
 #include "frame_eval/objects/operations/unboxed_calls.h"
 
@@ -216,8 +217,8 @@ UnboxedResult SetEntry(UnboxedHeap& heap, TaggedValue dict, TaggedValue key, Tag
   return found->entry->value = value;
 }
 
-UnboxedResult NextOfCursor(UnboxedHeap& heap, Cursor& cursor) {
-  if (const UnboxedResult item = Advance(heap, cursor)) return item;
+TaggedValue NextOfCursor(UnboxedHeap& heap, Cursor& cursor) {
+  if (const UnboxedResult item = Advance(heap, cursor)) return *item;
   if (std::exchange(cursor.position, -1) >= 0) {
     Cursor** link = &heap::CursorsOf(cursor.source);
     while (*link != &cursor) link = &(*link)->next;
@@ -233,14 +234,14 @@ std::span<const UnboxedCall> CallsOnTables() {
       {"defaultdict", NewDefaultDict, 1, 1, kNew},
       {"set", SetOf, 1, 1, kNew},
       {"dict.copy", DictOf, 1, 1, kCopy},
-      {"dict.get", GetOr, 2, 3},
-      {"dict.setdefault", SetDefault, 2, 3},
+      {"dict.get", GetOr, 2, 3, kNothing, &kGetOrDefault},
+      {"dict.setdefault", SetDefault, 2, 3, kNothing, &kSetDefault},
       {"dict.pop", PopEntry, 2, 3},
       {"dict.keys", ViewOf<Cursor::Gives::kKeys>, 1, 1},
       {"dict.values", ViewOf<Cursor::Gives::kValues>, 1, 1},
       {"dict.items", ViewOf<Cursor::Gives::kPairs>, 1, 1},
-      {"set.add", AddToSet, 2, 2},
-      {"contains", HoldsKey, 2, 2},
+      {"set.add", AddToSet, 2, 2, kNothing, &kAddToSet},
+      {"contains", HoldsKey, 2, 2, kNothing, &kContainsKey},
       {"iter", IteratorOf, 1, 1},
   });
   return kCalls;

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import stillframe as sf
+from support.modes import tally
 from support.oracle import check, compare
 
 
@@ -127,3 +128,50 @@ def test_population_is_not_read_through(call):
         assert decorated(population, ours) == function(population, theirs)
         assert ours.getstate() == theirs.getstate()
     assert (sf.stats(decorated).compiled_calls, sf.stats(decorated).hand_backs) == (2, 0)
+
+
+class Noisy(tuple):
+    def __iter__(self):
+        print("iterated")
+        return iter("xy")
+
+
+class Last:
+    def __index__(self):
+        print("indexed")
+        return -1
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda letters, given: letters.symmetric_difference(given),
+        lambda letters, given: letters.difference_update(given),
+        lambda letters, given: letters.update(given),
+        lambda letters, given: frozenset(letters).isdisjoint(given),
+        lambda letters, given: deque(given),
+    ],
+)
+@pytest.mark.parametrize(
+    "iterable", [lambda: itertools.chain("ab", (c for c in "cd")), lambda: Noisy("ab")]
+)
+def test_an_iterable_that_runs_python_is_not_taken_for_a_key(use, iterable):
+    def f(given):
+        letters, found = set("bcx"), []
+        for i in range(4):
+            result = use(letters, given[i])
+            found.append((sorted(letters), sorted(result) if type(result) is set else result))
+        return found
+
+    with tally() as counted:
+        compare(f, make=lambda: (["a", "b", iterable(), iterable()],))
+    assert counted.host_operations > 0
+
+
+def test_an_index_that_runs_python_is_not_taken_for_a_key():
+    def f(items, indices):
+        return [items.pop(index) for index in indices]
+
+    with tally() as counted:
+        compare(f, list(range(9)), [0, 1, Last(), Last()])
+    assert counted.host_operations > 0

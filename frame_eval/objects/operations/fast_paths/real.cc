@@ -1,4 +1,4 @@
-// Writes the fast paths that read and change real lists, tuples, instances, cells and globals.
+// Implements the part of `FastPathWriter` that takes, gives and stores references to real objects.
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/objects/operations/fast_paths/writer.h"
 #include "runtime/tuning.h"
@@ -8,10 +8,6 @@ namespace {
 
 using heap::State;
 using ir::Word;
-
-bool IsPython(const DeoptValue& deopt_value, DType dtype) {
-  return deopt_value.form == Form::kPythonScalar && deopt_value.dtype == dtype;
-}
 
 Word IsSmall(Word integer) {
   return (integer + -cpython::kLeastSmallInt).IsBelow(cpython::kSmallIntCount);
@@ -77,7 +73,7 @@ void FastPathWriter::RequireNoOriginal(const DeoptValue& number) {
   size_t count = 0;
   for (int input = 0; input < std::ssize(inputs_.inputs); ++input) {
     if (inputs_.inputs[input].guard.kind != Guard::Kind::kFloat) continue;
-    if (++count > tuning::kMostFloatInputsInFastPath) throw NoFastPath{};
+    if (++count > tuning::kMostFloatInputsInFastPath) return Decline();
     Slot(number).IsNot(Input(input, HeapPlan::kBits)).Require();
   }
 }
@@ -85,7 +81,7 @@ void FastPathWriter::RequireNoOriginal(const DeoptValue& number) {
 FastPathWriter::Reference FastPathWriter::NewReference(const DeoptValue& deopt_value) {
   const bool is_int = IsPython(deopt_value, DType::kInt64);
   has_new_number_ = is_int || IsPython(deopt_value, DType::kFloat64);
-  if (has_new_number_ != case_.has_new_number) throw NoFastPath{};
+  if (has_new_number_ != request_.has_new_number) Decline();
   if (!has_new_number_) {
     const Word object = IsPython(deopt_value, DType::kBool)
                             ? Slot(deopt_value).Choose(Address(Py_True), Address(Py_False))
@@ -133,108 +129,13 @@ void FastPathWriter::Overwrite(Word place, Word old, const DeoptValue& deopt_val
       IsPython(deopt_value, DType::kInt64) || IsPython(deopt_value, DType::kFloat64) ||
       (deopt_value.form == Form::kNumpyScalar &&
        (deopt_value.dtype == DType::kFloat64 || deopt_value.dtype == DType::kInt64));
-  if (is_number && !case_.has_new_number) return OverwriteNumber(old, deopt_value);
+  if (is_number && !request_.has_new_number) return OverwriteNumber(old, deopt_value);
   const auto [value, added] = NewReference(deopt_value);
   const Word change = value.IsNot(old);
   (change.Is(0) | (CountOf(old).IsNot(1) & MayRelease(old))).Require();
   AddToCount(value, added & change);
   AddToCount(old, change * -1);
   place.Store(0, value);
-}
-
-void FastPathWriter::OnRealSequence() {
-  using enum Operation::Kind;
-  const Operation::Kind kind = operation_.kind;
-  const PyTypeObject* type = operation_.subject.type;
-  const bool pops = NameOfCall() == "list.pop" && operand_count() == 1 && TakesAnyObject();
-  const bool changes = kind == kSetElement || kind == kAppend || pops;
-  if ((type != &PyList_Type && (type != &PyTuple_Type || changes)) ||
-      (changes ? inputs_.hoisted_lists.size() > tuning::kMostHoistedLists : kind != kGetElement))
-    throw NoFastPath{};
-  const Word self = Real(Operand(0));
-  RequireGil();
-  const Word items = type == &PyList_Type ? self.Load(offsetof(PyListObject, ob_item))
-                                          : self + offsetof(PyTupleObject, ob_item);
-  const auto place_of = [&](Word index) { return items + (index * sizeof(PyObject*)); };
-  const Word size = LengthOf(self);
-  if (!changes) return GiveReal(place_of(Position(size)).Load(0));
-  for (const int hoisted : inputs_.hoisted_lists) self.IsNot(Input(hoisted)).Require();
-  if (kind == kSetElement) {
-    const Word place = place_of(Position(size));
-    return Overwrite(place, place.Load(0), Operand(2));
-  }
-  const Word capacity = self.Load(offsetof(PyListObject, allocated));
-  self.Store(offsetof(PyVarObject, ob_size), size + (pops ? -1 : 1));
-  if (pops) {
-    // CPython shrinks a list that is less than half full.
-    (capacity >> 1).IsLess(size).Require();
-    const Word item = place_of(size + -1).Load(0);
-    MayRelease(item).Require();
-    Keep(item);
-    return item.Give();
-  }
-  size.IsLess(capacity).Require();
-  const auto [item, added] = NewReference(Operand(1));
-  AddToCount(item, added);
-  place_of(size).Store(0, item);
-}
-
-Word FastPathWriter::PlaceInDict(Word dict) {
-  return cpython::PlaceOfName(
-      dict, Address(operation_.object.get()),
-      {CacheWordAt(kLocation), CacheWordAt(kLocation + 1), CacheWordAt(kLocation + 2)});
-}
-
-void FastPathWriter::OnRealAttribute() {
-  const Word self = Real(Operand(0));
-  const bool gets = operation_.kind == Operation::Kind::kGetVariable;
-  const bool tests = operation_.kind == Operation::Kind::kLacksAttribute;
-  RequireGil();
-  ClassOf(self)
-      .Load(offsetof(PyTypeObject, tp_version_tag), 4)
-      .Is(CacheWordAt(case_.has_dict ? kVersionWithDict : kVersion))
-      .Require();
-  if (case_.has_dict) {
-    const Word dict = cpython::UnsharedDictOf(self);
-    if (tests) return cpython::RequireAbsence(dict, Address(operation_.object.get()));
-    const Word place = PlaceInDict(dict);
-    if (gets) return GiveReal(place.Load(0));
-    if (IsRealObject(Operand(1).form)) cpython::RequireTracked(dict);
-    return Overwrite(place, place.Load(0), Operand(1));
-  }
-  const bool has_no_dict = operation_.subject.has_no_dict;
-  const Word values = has_no_dict ? self : cpython::InlineValuesOf(self);
-  if (tests) {
-    if (!has_no_dict) CacheWordAt(kOffset).Load(0).Is(CacheWordAt(kNameCount)).Require();
-    return;
-  }
-  if (operation_.subject.type == &PyTuple_Type) {
-    CacheWordAt(kOffset)
-        .IsLess((LengthOf(self) * sizeof(PyObject*)) + offsetof(PyTupleObject, ob_item))
-        .Require();
-  }
-  const Word place = values + CacheWordAt(kOffset);
-  const Word old = place.Load(0);
-  old.Require();
-  gets ? GiveReal(old) : Overwrite(place, old, Operand(1));
-}
-
-void FastPathWriter::OnVariable() {
-  const bool gets = operation_.kind == Operation::Kind::kGetVariable;
-  const bool is_cell = operation_.holder == Holder::Kind::kCell;
-  // Any global but a number may lead to a finaliser, which the host has to note. And a dict has to
-  // know when its value is replaced, though not when that value changes.
-  const bool is_number = gets ? ExpectedTag().has_value()
-                              : !case_.has_new_number && (IsPython(Operand(1), DType::kInt64) ||
-                                                          IsPython(Operand(1), DType::kFloat64));
-  if (case_.is_unboxed || (!is_cell && !is_number)) throw NoFastPath{};
-  RequireGil();
-  const Word owner = Handle(Operand(0));
-  const Word place = is_cell ? owner + offsetof(PyCellObject, ob_ref)
-                             : PlaceInDict(owner.Load(offsetof(PyFunctionObject, func_globals)));
-  const Word old = place.Load(0);
-  old.Require();
-  gets ? GiveReal(old) : Overwrite(place, old, Operand(1));
 }
 
 }  // namespace stillframe::objects

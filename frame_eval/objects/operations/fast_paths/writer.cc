@@ -3,9 +3,7 @@
 #include <algorithm>
 
 #include "frame_eval/cpython/layouts.h"
-#include "frame_eval/objects/operations/packed_sequences.h"
-#include "frame_eval/objects/operations/plain.h"
-#include "frame_eval/objects/operations/unboxed_calls.h"
+#include "frame_eval/objects/operations/number_word.h"
 #include "runtime/tuning.h"
 
 namespace stillframe::objects {
@@ -20,103 +18,10 @@ std::array<int64_t, 6> FastPathWriter::CommonAddresses() {
                                  static_cast<const void*>(SmallInts())});
 }
 
-std::optional<ir::FastPath> FastPathWriter::Write(Operation& operation, FastCase which,
-                                                  HeapPlan& plan, const InputPlan& inputs) {
-  using enum Operation::Kind;
-  const bool stores = operation.kind == kSetElement || operation.kind == kSetEntry ||
-                      operation.kind == kSetVariable || operation.kind == kAppend;
-  if (operation.stores_iterator || operation.operands.values.empty() ||
-      (which.has_new_number && !stores))
-    return std::nullopt;
-  const bool may_add_key =
-      operation.kind == kSetEntry ||
-      (operation.unboxed_call != nullptr && operation.unboxed_call->name == "set.add");
-  if (which.has_new_key && (!may_add_key || !IsTable(operation.subject.type))) return std::nullopt;
-  try {
-    FastPathWriter writer(operation, which, plan, inputs);
-    writer.Dispatch();
-    if (which.has_new_number && !writer.has_new_number_) return std::nullopt;
-    writer.fast_path_.work = tuning::kWorkOfFastPath;
-    return std::move(writer.fast_path_);
-  } catch (const NoFastPath&) {
-    return std::nullopt;
-  }
-}
-
-void FastPathWriter::Dispatch() {
-  using enum Operation::Kind;
-  const Operation::Kind kind = operation_.kind;
-  const bool is_unboxed = case_.is_unboxed;
-  PyTypeObject* type = operation_.subject.type;
-  if (case_.has_new_key) return AddToTable();
-  // These work on real and unboxed objects alike, so they need only one fast path.
-  if (kind == kTake || kind == kTest || kind == kIsTrueInstance || kind == kAreSame ||
-      kind == kLength || kind == kDrop) {
-    if (is_unboxed) throw NoFastPath{};
-    OnAny();
-  } else if (kind == kGetVariable || kind == kSetVariable || kind == kLacksAttribute) {
-    if (operation_.holder != Holder::Kind::kAttributes) return OnVariable();
-    is_unboxed ? OnUnboxedAttribute() : OnRealAttribute();
-  } else if (type == &PyUnicode_Type || IsPackedSequence(type)) {
-    if (is_unboxed) throw NoFastPath{};
-    type == &PyUnicode_Type ? OnString() : OnPackedSequence();
-  } else if (IsTable(type)) {
-    is_unboxed ? OnTable() : OnRealTable();
-  } else {
-    is_unboxed ? OnUnboxedSequence() : OnRealSequence();
-  }
-}
-
-void FastPathWriter::OnAny() {
-  const DeoptValue& deopt_value = Operand(0);
-  if (operation_.kind == Operation::Kind::kTake && deopt_value.form != Form::kObject) {
-    if (deopt_value.form == Form::kTuple || deopt_value.form == Form::kInstance)
-      return NewRecord(deopt_value).Give();
-    if ((deopt_value.form != Form::kPythonScalar && deopt_value.form != Form::kUnion) ||
-        !TakesAnyObject())
-      throw NoFastPath{};
-    return GiveItem(ItemOf(deopt_value));
-  }
-  const Word object = Handle(deopt_value);
-  if (operation_.kind == Operation::Kind::kTake) {
-    GiveObject(object);
-  } else if (operation_.kind == Operation::Kind::kDrop) {
-    const Word index = (object >> State::kUnusedBits) & int64_t{sizeof(State::Marks) - 1};
-    (state_ + index).Load(offsetof(State, exposed), 1).Is(0).Require();
-  } else if (operation_.kind == Operation::Kind::kTest) {
-    const Word holds = IsExpected(object);
-    if (operation_.expected.kind == Guard::Kind::kInt)
-      (holds.Is(0) | ValueOfInt(holds.Choose(object, state_)).first).Require();
-    holds.Give();
-  } else if (operation_.kind == Operation::Kind::kIsTrueInstance) {
-    const Word type = ClassOf(object);
-    (type.Load(offsetof(PyTypeObject, tp_flags)) & int64_t{Py_TPFLAGS_HEAPTYPE}).Require();
-    (type.Load(offsetof(PyTypeObject, tp_as_number)).Load(offsetof(PyNumberMethods, nb_bool)) |
-     type.Load(offsetof(PyTypeObject, tp_as_mapping)).Load(offsetof(PyMappingMethods, mp_length)) |
-     type.Load(offsetof(PyTypeObject, tp_as_sequence)).Load(offsetof(PySequenceMethods, sq_length)))
-        .Is(0)
-        .Give();
-  } else if (operation_.kind == Operation::Kind::kAreSame) {
-    const Word other = Handle(Operand(1));
-    const auto is_unique = [](Word any) {
-      return KindOf(any).IsAtLeast(Number(heap::Kind::kList));
-    };
-    (is_unique(object) & is_unique(other)).Require();
-    object.Is(other).Give();
-  } else {
-    PyTypeObject* type = operation_.subject.type;
-    // The length of a string lies where that of a tuple does.
-    if (type == &PyUnicode_Type || type == &PyBytes_Type) return LengthOf(object).Give();
-    if (IsPackedSequence(type)) RequireGil();
-    if (IsTable(type)) {
-      KindOf(object).IsLess(0).Require();
-    } else if (type != &PyList_Type && type != &PyTuple_Type && type != DequeType() &&
-               !IsPackedSequence(type)) {
-      throw NoFastPath{};
-    }
-    KindOf(object).IsNot(Number(heap::Kind::kEscaped)).Require();
-    LengthOf(object).Give();
-  }
+std::optional<ir::FastPath> FastPathWriter::Finish() {
+  if (has_declined_ || (request_.has_new_number && !has_new_number_)) return std::nullopt;
+  fast_path_.work = tuning::kWorkOfFastPath;
+  return std::move(fast_path_);
 }
 
 Word FastPathWriter::Own(size_t first, size_t part) {
@@ -125,6 +30,7 @@ Word FastPathWriter::Own(size_t first, size_t part) {
 }
 
 Word FastPathWriter::Address(const void* object) {
+  if (has_declined_) return state_;
   // The search cannot match a word that changes at run time, since none starts as an address.
   const auto word = std::bit_cast<int64_t>(object);
   const auto found = std::ranges::find(plan_.words, word);
@@ -137,12 +43,14 @@ Word FastPathWriter::Address(const void* object) {
 }
 
 Word FastPathWriter::Input(int input, HeapPlan::InputPart part) {
+  if (has_declined_) return state_;
   const auto [entry, is_new] = plan_.input_words.emplace(input, plan_.words.size());
   if (is_new) plan_.words.insert(plan_.words.end(), HeapPlan::kPartCount, 0);
   return Own(entry->second, part);
 }
 
 Word FastPathWriter::CacheWordAt(int word) {
+  if (has_declined_) return state_;
   if (operation_.inline_cache < 0) {
     operation_.inline_cache = static_cast<int>(plan_.words.size());
     plan_.words.insert(plan_.words.end(), kInlineCacheWords, kEmptyCacheWord);
@@ -154,7 +62,8 @@ Word FastPathWriter::Handle(const DeoptValue& deopt_value) {
   if (deopt_value.form == Form::kObject) return Slot(deopt_value);
   if (deopt_value.form == Form::kInput) return Input(deopt_value.index);
   if (deopt_value.form == Form::kConstant) return Address(deopt_value.object.get());
-  throw NoFastPath{};
+  Decline();
+  return state_;
 }
 
 void FastPathWriter::RequireGil() const {
@@ -163,29 +72,25 @@ void FastPathWriter::RequireGil() const {
 
 Word FastPathWriter::Position(Word size) {
   const DeoptValue& deopt_value = Operand(1);
-  if (deopt_value.form != Form::kPythonScalar || deopt_value.dtype != DType::kInt64)
-    throw NoFastPath{};
+  if (!IsPython(deopt_value, DType::kInt64)) Decline();
   const Word position = Slot(deopt_value) + Slot(deopt_value).IsLess(0).Choose(size, 0);
   position.IsBelow(size).Require();
   return position;
-}
-
-std::string_view FastPathWriter::NameOfCall() const {
-  return operation_.unboxed_call != nullptr ? operation_.unboxed_call->name : "";
 }
 
 void FastPathWriter::RequireFinite(const DeoptValue& number) {
   (Slot(number) & INT64_MAX).IsLess(BitsOfInfinity(DType::kFloat64)).Require();
 }
 
-std::optional<Tag> FastPathWriter::ExpectedTag() const {
+std::optional<Tag> FastPathWriter::ExpectedTag() {
   const Guard& guard = operation_.expected;
   if (guard.kind == Guard::Kind::kBool) return Tag::kBool;
   if (guard.kind == Guard::Kind::kInt) return Tag::kInt;
   if (guard.kind == Guard::Kind::kFloat) return Tag::kFloat;
   if (guard.kind != Guard::Kind::kNumpyScalar) return std::nullopt;
-  if (IsComplex(guard.array.dtype)) throw NoFastPath{};
-  return heap::TagOfNumpy(guard.array.dtype);
+  if (!IsComplex(guard.array.dtype)) return heap::TagOfNumpy(guard.array.dtype);
+  Decline();
+  return std::nullopt;
 }
 
 bool FastPathWriter::TakesAnyObject() const {
@@ -202,8 +107,10 @@ Word FastPathWriter::IsExpected(Word object) {
     return ClassOf(object).Is(Address(TypeOf(*tag)));
   // An int or an array has this kind of guard only if it cannot be unboxed.
   if (guard.kind != Guard::Kind::kOther || guard.type == &PyLong_Type ||
-      guard.type == &PyArray_Type)
-    throw NoFastPath{};
+      guard.type == &PyArray_Type) {
+    Decline();
+    return object;
+  }
   const Word has_class = ClassOf(object).Is(Address(guard.type));
   // A bare `object` is too short to have a length, so the state is read if the class is wrong.
   return guard.length < 0 ? has_class
@@ -225,9 +132,23 @@ Word FastPathWriter::NeedsNoIdentity(Word bits, Tag tag) const {
   return magnitude.IsLess(state_.Load(offsetof(State, has_seen_infinity)) + BitsOfInfinity(dtype));
 }
 
+void FastPathWriter::GiveNumberWord(Word is_int, Word bits) {
+  (is_int.Is(0) | (bits + number_word::kIntLimit).IsBelow(2 * number_word::kIntLimit)).Require();
+  (bits + is_int.Choose(number_word::kZero, 0)).Give();
+}
+
 // Checks an object and gives it as the result. Returns whether compiled code gets an address that
 // the caller must keep alive.
 bool FastPathWriter::GiveObject(Word object, bool may_be_box) {
+  if (operation_.gives_number_word) {
+    const Word is_int = ClassOf(object).Is(Address(&PyLong_Type));
+    (is_int | IsExpected(object)).Require();
+    const auto [is_read, value] = ValueOfInt(is_int.Choose(object, Address(Py_True)));
+    const Word bits = object.Load(sizeof(PyObject));
+    is_int.Choose(is_read, NeedsNoIdentity(bits, Tag::kFloat)).Require();
+    GiveNumberWord(is_int, is_int.Choose(value, bits));
+    return false;
+  }
   if (!may_be_box && ExpectedTag() == Tag::kBool) {
     const Word is_true = object.Is(Address(Py_True));
     (is_true | object.Is(Address(Py_False))).Require();

@@ -2,38 +2,43 @@
 //
 // A fast path handles one usual case of an operation as straight-line code on words (see
 // `ir::FastPath`), so codegen needs to know no object's layout. Its stores happen only after all
-// its requirements hold, and its loads do not see them. The methods of the writer are spread over
-// the files that are named below.
+// its requirements hold, and its loads do not see them. This class has what all fast paths need.
+// Each family of operations derives a class from it, with a method for each of its fast paths.
 #pragma once
 
 #include <optional>
 
+#include "frame_eval/objects/operations/definition.h"
 #include "frame_eval/objects/operations/heap_plan.h"
 
 namespace stillframe::objects {
 
-// One of the cases that an operation may have a fast path for.
-struct FastCase {
-  bool is_unboxed = false;  // This is about the subject, as is the next.
-  bool has_dict = false;
+struct FastPathRequest {
+  Operation& operation;
+  HeapPlan& plan;
+  const InputPlan& inputs;
+  bool has_dict = false;  // The subject is a real instance with a dict.
   // The operation stores a number in a real object, and does not just overwrite the old number.
   bool has_new_number = false;
-  bool has_new_key = false;  // It adds an entry to an unboxed dict or set.
 };
 
 class FastPathWriter {
  public:
-  // Returns nothing if the operation has no fast path for the case.
-  static std::optional<ir::FastPath> Write(Operation& operation, FastCase which, HeapPlan& plan,
-                                           const InputPlan& inputs);
+  explicit FastPathWriter(const FastPathRequest& request)
+      : request_(request),
+        operation_(request.operation),
+        plan_(request.plan),
+        inputs_(request.inputs) {}
+
+  // Returns nothing if a method has declined.
+  std::optional<ir::FastPath> Finish();
   // The first words of every `HeapPlan`. A fast path finds them without a site constant.
   static std::array<int64_t, 6> CommonAddresses();
 
- private:
+ protected:
   using Word = ir::Word;
   using Tag = heap::Tag;
 
-  struct NoFastPath {};  // Any method may throw it.
   struct Item {
     Word tag;
     Word bits;
@@ -44,9 +49,12 @@ class FastPathWriter {
     Word added;
   };
 
-  FastPathWriter(Operation& operation, FastCase which, HeapPlan& plan, const InputPlan& inputs)
-      : operation_(operation), case_(which), plan_(plan), inputs_(inputs) {}
+  // Notes that there is no fast path for this case. Writing may go on, and its result is dropped.
+  void Decline() { has_declined_ = true; }
 
+  static bool IsPython(const DeoptValue& deopt_value, DType dtype) {
+    return deopt_value.form == Form::kPythonScalar && deopt_value.dtype == dtype;
+  }
   static int64_t Number(auto enumerator) { return static_cast<int64_t>(enumerator); }
   static Word CountOf(Word object) { return object.Load(offsetof(heap::UnboxedObject, mark), 4); }
   static Word KindOf(Word object) { return object.Load(offsetof(heap::UnboxedObject, kind), 4); }
@@ -54,15 +62,14 @@ class FastPathWriter {
   static Word LengthOf(Word object) { return object.Load(offsetof(heap::UnboxedObject, size)); }
 
   const DeoptValue& Part(int number) const { return operation_.operands.deopt_values[number]; }
-  const DeoptValue& Operand(int index) const { return Part(operation_.operands.values[index]); }
+  const DeoptValue& Operand(int index) const { return operation_.operand(index); }
+  PyTypeObject* type() const { return operation_.subject.type; }
   size_t operand_count() const { return operation_.operands.values.size(); }
   Word Slot(const DeoptValue& deopt_value) {
     return {fast_path_, Word::Kind::kOperand, deopt_value.index};
   }
 
   // writer.cc
-  void Dispatch();
-  void OnAny();
   // These four load words of the `HeapPlan`.
   Word Own(size_t first, size_t part = 0);
   Word Address(const void* object);
@@ -71,14 +78,15 @@ class FastPathWriter {
   Word Handle(const DeoptValue& deopt_value);
   // The index in the second operand, checked against the size and counted from the front.
   Word Position(Word size);
-  std::string_view NameOfCall() const;
   void RequireGil() const;
   void RequireFinite(const DeoptValue& number);
-  std::optional<Tag> ExpectedTag() const;
+  std::optional<Tag> ExpectedTag();
   bool TakesAnyObject() const;
   Word IsExpected(Word object);
   static std::pair<Word, Word> ValueOfInt(Word object);
   Word NeedsNoIdentity(Word bits, Tag tag) const;
+  // Gives the bits of an int or a float as a word of number_word.h.
+  static void GiveNumberWord(Word is_int, Word bits);
   bool GiveObject(Word object, bool may_be_box = true);
 
   // unboxed.cc
@@ -89,12 +97,8 @@ class FastPathWriter {
   Word NewRecord(const DeoptValue& deopt_value);
   Item ItemOf(const DeoptValue& deopt_value);
   void Put(Word tagged_value, const DeoptValue& deopt_value);
-  Word HashOfKey(const DeoptValue& key, bool is_field = false);
-  Word IsKey(Word tagged_value, const DeoptValue& key, bool is_field = false);
-  void OnTable();
-  void AddToTable();
-  void OnUnboxedSequence();
-  void OnUnboxedAttribute();
+  // Whether the string and the other object are equal ASCII strings of up to 15 characters.
+  Word IsSameShortText(Word text, Word object);
 
   // real.cc
   static PyObject* const* SmallInts();
@@ -109,32 +113,30 @@ class FastPathWriter {
   Reference NewReference(const DeoptValue& deopt_value);
   void OverwriteNumber(Word old, const DeoptValue& number);
   void Overwrite(Word place, Word old, const DeoptValue& deopt_value);
-  void OnRealSequence();
-  Word PlaceInDict(Word dict);
-  void OnRealAttribute();
-  void OnVariable();
 
-  // real_tables.cc
-  void RequirePermission(Word dict, bool has_string_key, bool changes);
-  void OnRealTable();
-  Word DefaultOfLookUp();
-
-  // packed.cc
-  void OnPackedSequence();
-  // Requires that the operand is a string of ASCII characters, and returns it.
-  Word Ascii(const DeoptValue& deopt_value);
-  // Whether the string and the other object are equal ASCII strings of up to 15 characters.
-  Word IsSameShortText(Word text, Word object);
-  void OnString();
-
+  const FastPathRequest& request_;
   Operation& operation_;
-  FastCase case_;
   HeapPlan& plan_;
   const InputPlan& inputs_;
   ir::FastPath fast_path_;
   Word state_{fast_path_, Word::Kind::kState};
+
+ private:
+  bool has_declined_ = false;
   bool has_allocated_ = false;
   bool has_new_number_ = false;
 };
+
+template <typename Writer>
+std::optional<ir::FastPath> WriteWith(void (Writer::*method)(), const FastPathRequest& request) {
+  Writer writer(request);
+  (writer.*method)();
+  return writer.Finish();
+}
+
+// Makes an entry of `FastPaths` from a method of a class that is derived from `FastPathWriter`.
+template <auto kMethod>
+inline constexpr WriteFastPath kWrite =
+    [](const FastPathRequest& request) { return WriteWith(kMethod, request); };
 
 }  // namespace stillframe::objects
