@@ -807,7 +807,11 @@ inline constexpr std::chrono::milliseconds kBudgetForPriority{200};
 // It also may for a region with no objects. If that calls a library, the interpreter must have had
 // this share of the site's time.
 inline constexpr double kShareOfInterpreterForPriority = 0.4;
-// Any other region waits until the processors have together been idle for this share of some time,
+// Any other region waits for a free processor. There is one if this many looks, and the majority,
+// find that the machine has no more threads to run than processors,
+inline constexpr int kLooksAtRunnableThreads = 4;
+inline constexpr std::chrono::microseconds kTimeBetweenLooksAtThreads{150};
+// or if the processors have together been idle for this share of some time,
 inline constexpr double kIdleShareOfFreeProcessor = 0.7;
 // which is this long at first,
 inline constexpr std::chrono::milliseconds kShortestLookForFreeProcessor{22};

@@ -152,7 +152,7 @@ void Walk(const Region& region, absl::FunctionRef<void(Node*)> visit) {
   }
 }
 
-void ForEachUse(const Node& node, absl::FunctionRef<void(Value*)> visit) {
+void ForEachOwnUse(const Node& node, absl::FunctionRef<void(Value*)> visit) {
   for (Value* operand : node.operands) {
     visit(operand);
     if (operand->buffer != nullptr) visit(operand->buffer);
@@ -162,6 +162,10 @@ void ForEachUse(const Node& node, absl::FunctionRef<void(Value*)> visit) {
       if (extent->node != &node) visit(extent);
     }
   }
+}
+
+void ForEachUse(const Node& node, absl::FunctionRef<void(Value*)> visit) {
+  ForEachOwnUse(node, visit);
   if (node.exit == nullptr) return;
   for (Value* value : node.exit->snapshot->values) visit(value);
 }

@@ -15,6 +15,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "codegen/ir/attributes.h"
@@ -309,7 +310,7 @@ class Graph {
   std::deque<Region> regions_;
   std::deque<Node> nodes_;
   std::deque<Value> values_;
-  std::map<std::pair<DType, int64_t>, Value*> constants_;
+  absl::flat_hash_map<std::pair<DType, int64_t>, Value*> constants_;
   std::map<SourceLocation, int> location_ids_;
   Region* body_;
 };
@@ -323,6 +324,8 @@ void Walk(const Region& region, absl::FunctionRef<void(Node*)> visit);
 // Visits what the node itself needs: its operands and the buffers that they point into, its
 // results' sizes, and its snapshot's values.
 void ForEachUse(const Node& node, absl::FunctionRef<void(Value*)> visit);
+// The same, but without the snapshot.
+void ForEachOwnUse(const Node& node, absl::FunctionRef<void(Value*)> visit);
 
 // Whether `node` has always run when control reaches the end of `region`.
 bool DominatesEnd(const Node& node, const Region* region);

@@ -67,7 +67,11 @@ class DeadCodeRemover {
   void MarkNode(Node* node) {
     if (!live_nodes_.insert(node).second) return;
     if (node->op == Op::kBlock || Destinations(*node) != nullptr) return;
-    ForEachUse(*node, [this](Value* value) { pending_.push_back(value); });
+    // Many exits share one snapshot, which may be long.
+    const bool has_new_snapshot =
+        node->exit != nullptr && live_snapshots_.insert(node->exit->snapshot).second;
+    const auto mark = [this](Value* value) { pending_.push_back(value); };
+    has_new_snapshot ? ForEachUse(*node, mark) : ForEachOwnUse(*node, mark);
   }
 
   void Propagate() {
@@ -117,6 +121,7 @@ class DeadCodeRemover {
   absl::flat_hash_set<const Node*> repeating_loops_;
   absl::flat_hash_set<const Node*> live_nodes_;
   absl::flat_hash_set<const Value*> live_values_;
+  absl::flat_hash_set<const Snapshot*> live_snapshots_;
   std::vector<Value*> pending_;
 };
 

@@ -26,10 +26,16 @@ using core::States;
 using cpython::kNoPosition;
 
 void AppendStates(States& states, States more) {
-  std::ranges::move(more, std::back_inserter(states));
+  if (states.empty()) {
+    states = std::move(more);
+  } else {
+    std::ranges::move(more, std::back_inserter(states));
+  }
 }
 
 States Extract(States& states, absl::FunctionRef<bool(const State&)> wanted) {
+  if (std::ranges::none_of(states, wanted)) return {};
+  if (std::ranges::all_of(states, wanted)) return std::exchange(states, {});
   States taken;
   States rest;
   for (State& state : states) (wanted(state) ? taken : rest).push_back(std::move(state));

@@ -70,10 +70,12 @@ bool Supervisor::WaitForCode(const Variant& variant) {
 }
 
 // A miss so early is likely to be a common one, and would decide the trial against the old code.
+// That code gets its chance all the same if no other can be afforded.
 bool Supervisor::ProfilesAfterMiss(StaticFunctionManager::Entry& entry) {
-  return !CompilesAtOnce() && is_root_ && !call_.site->has_won() &&
-         call_.slow_path.BeginProfiling(entry.by_position[call_.site->head],
-                                        call_.site->best().unit_time(Side::kPlain));
+  if (CompilesAtOnce() || !is_root_ || call_.site->has_won()) return false;
+  StaticFunctionManager::Variants& variants = entry.by_position[call_.site->head];
+  return call_.site->CanAfford(variants.needed_budget) &&
+         call_.slow_path.BeginProfiling(variants, call_.site->best().unit_time(Side::kPlain));
 }
 
 // Sampled code goes back only to its site's region. Any other would have to be compiled first.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -13,12 +14,27 @@
 #include "frame_eval/tiering/budget.h"
 #include "frame_eval/tiering/process.h"
 #include "frame_eval/tiering/sampler.h"
+#include "runtime/platform/cpu_count.h"
 #include "runtime/platform/helper_thread.h"
 #include "runtime/platform/idle_time.h"
 #include "runtime/tuning.h"
 
 namespace stillframe {
 namespace {
+
+// Whether every thread that wants a processor mostly has one, the caller included. That is the usual
+// case, and is far quicker to see than idle time is. One look is not enough, since threads such as
+// the sampler wake for a moment.
+bool HasProcessorToItself() {
+  const int processors = runtime::AvailableCpus();
+  int with_room = 0;
+  int without = 0;
+  while (std::max(with_room, without) < tuning::kLooksAtRunnableThreads) {
+    std::this_thread::sleep_for(tuning::kTimeBetweenLooksAtThreads);
+    ++(runtime::RunnableThreads().value_or(INT_MAX) <= processors ? with_room : without);
+  }
+  return with_room > without;
+}
 
 class JobQueue {
  public:
@@ -91,12 +107,14 @@ class JobQueue {
   }
 
   void WaitForFreeProcessor(std::unique_lock<std::mutex>& lock) {
-    const auto idle_time = [&] {
+    const auto unlocked = [&](auto look) {
       lock.unlock();
-      const std::optional<Duration> time = runtime::IdleTime();
+      const auto found = look();
       lock.lock();
-      return time;
+      return found;
     };
+    const auto idle_time = [&] { return unlocked([] { return std::optional<Duration>(runtime::IdleTime()); }); };
+    if (stops_ || unlocked(HasProcessorToItself)) return;
     Duration window = tuning::kShortestLookForFreeProcessor;
     while (!stops_ && Clock::now() - seen_free_at_ > tuning::kLongestLookForFreeProcessor) {
       const Time start = Clock::now();

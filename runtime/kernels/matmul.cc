@@ -10,6 +10,7 @@
 
 #include "runtime/kernels/aligned_operand.h"
 #include "runtime/kernels/nest.h"
+#include "runtime/kernels/outer_product.h"
 #include "runtime/kernels/tiny_product.h"
 #include "runtime/math/fp_errors.h"
 #include "runtime/threads/thread_pool.h"
@@ -261,6 +262,10 @@ int64_t Matmul(CallContext* context, const int64_t* arguments, int64_t site) {
   std::vector<AlignedCopy> copies;
   if (!CopyFactors(products, pointers, kKind == DotKind::kOfCopies, copies)) return -1;
   const MatrixProduct first = products.At(pointers);
+  if (count == 1 && TryOuterProduct(first)) {
+    context->NoteWork(work);
+    return work;
+  }
   if (kKind == DotKind::kOfCopies && first.depth == 1) {
     // NumPy's routines for a single term round complex numbers differently, so NumPy must do it.
     if (IsComplex(first.dtype)) return -1;

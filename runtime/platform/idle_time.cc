@@ -31,4 +31,12 @@ std::optional<std::chrono::milliseconds> IdleTime(const std::string& root) {
   return std::chrono::milliseconds(ticks * 1000 / sysconf(_SC_CLK_TCK));
 }
 
+// The file has a line like "0.30 1.06 0.86 3/119 6431".
+std::optional<int> RunnableThreads(const std::string& root) {
+  std::ifstream file(root + "/proc/loadavg");
+  std::string load;
+  int count = 0;
+  return file >> load >> load >> load >> count && count > 0 ? std::optional(count) : std::nullopt;
+}
+
 }  // namespace stillframe::runtime

@@ -50,5 +50,14 @@ TEST_F(ControlGroups, IdleTimeIsThatOfTheAllowedProcessors) {
   EXPECT_EQ(IdleTime(root), std::chrono::milliseconds(420));
 }
 
+TEST_F(ControlGroups, RunnableThreadsAreReadFromTheLoadAverage) {
+  EXPECT_EQ(RunnableThreads(root), std::nullopt);
+  Write("/proc/loadavg", "0.30 1.06 0.86 3/119 6431");
+  EXPECT_EQ(RunnableThreads(root), 3);
+  // A sandbox that does not count them says 0.
+  Write("/proc/loadavg", "0.00 0.00 0.00 0/0 0");
+  EXPECT_EQ(RunnableThreads(root), std::nullopt);
+}
+
 }  // namespace
 }  // namespace stillframe::runtime

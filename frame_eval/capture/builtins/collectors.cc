@@ -106,7 +106,7 @@ const AbstractValue* Dict(Context& context, const Call& call) {
 
 // Materialises a list and marks it as older than any transaction, so that none may change it.
 const AbstractValue* AsOlderObject(Context& context, const AbstractValue* list) {
-  context.inputs.AccessInPlace(core::TypePredictor::ExampleOf(list));
+  context.inputs.AccessInPlace(list);
   const AbstractValue* real = context.objects.Materialize(list);
   AbstractValue older = *real;
   older.created_at = 0;

@@ -219,7 +219,7 @@ const AbstractValue* ChangeWith(Context& context, const PlainCall& plain,
                                 const AbstractValue* likely) {
   auto [operation, operands] = Prepare(context, plain);
   operation.removal = objects::RemovalOf(plain.function.get(), TypeOf(operands[0]));
-  context.inputs.AccessInPlace(core::TypePredictor::ExampleOf(operands[0]));
+  context.inputs.AccessInPlace(operands[0]);
   return context.objects.Change(std::move(operation), operands, likely);
 }
 

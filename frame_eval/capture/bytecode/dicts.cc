@@ -129,7 +129,7 @@ void SetEntry(Context& context, const AbstractValue* dict, const AbstractValue* 
       TryToChange(context, dict, std::move(entries)))
     return;
   RequireNeed(context, Need::kKey, key, "a dict whose key is");
-  context.inputs.AccessInPlace(core::TypePredictor::ExampleOf(dict));
+  context.inputs.AccessInPlace(dict);
   context.objects.predictor.NoteItem(dict, key);
   context.objects.predictor.NoteValue(dict, value);
   context.objects.Change({Operation::Kind::kSetEntry}, {dict, key, value}, context.values.None());

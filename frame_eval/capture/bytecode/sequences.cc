@@ -184,7 +184,7 @@ void SetInList(Context& context, const AbstractValue* list, const AbstractValue*
         value;
     if (TryToChange(context, list, std::move(items))) return;
   }
-  context.inputs.AccessInPlace(core::TypePredictor::ExampleOf(list));
+  context.inputs.AccessInPlace(list);
   context.objects.predictor.NoteItem(list, value);
   context.objects.Change({Operation::Kind::kSetElement},
                          {list, context.values.Python(index), value}, context.values.None());
@@ -195,7 +195,7 @@ void Append(Context& context, const AbstractValue* list, const AbstractValue* it
   AbstractValues items = list->items;
   items.push_back(item);
   if (TryToChange(context, list, std::move(items))) return;
-  context.inputs.AccessInPlace(core::TypePredictor::ExampleOf(list));
+  context.inputs.AccessInPlace(list);
   context.objects.predictor.NoteItem(list, item);
   context.objects.Change({Operation::Kind::kAppend}, {list, item}, context.values.None());
 }

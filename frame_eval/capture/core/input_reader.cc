@@ -5,11 +5,23 @@
 #include <cmath>
 #include <string_view>
 
+#include "frame_eval/capture/core/type_predictor.h"
 #include "frame_eval/cpython/layouts.h"
 #include "runtime/tuning.h"
 
 namespace stillframe::capture::core {
 namespace {
+
+RetryHints::Resemblance ResemblanceOf(PyObject* list) {
+  const std::span<PyObject* const> items = ItemsOfSequence(list);
+  return {items.size(), items.empty() ? nullptr : Py_TYPE(items[0])};
+}
+
+// Whether the region is likely to change the list or the dict.
+bool IsChanged(const RetryHints& hints, PyObject* container) {
+  return hints.objects_in_place.contains(container) ||
+         (PyList_Check(container) && hints.lists_in_place.contains(ResemblanceOf(container)));
+}
 
 using Kind = Source::Kind;
 
@@ -162,7 +174,7 @@ const AbstractValue* InputReader::Expand(const AbstractValue* object) {
 bool InputReader::TryToHoist(const AbstractValue* container) {
   PyObject* object = container->object;
   if (PyTuple_Check(object)) return true;
-  if (hints_.keeps_containers_in_place || hints_.objects_in_place.contains(object)) return false;
+  if (hints_.keeps_containers_in_place || IsChanged(hints_, object)) return false;
   hoisted_.insert(object);
   if (PyDict_Check(object))
     return Access({Holder::Kind::kEntries, container->input}, nullptr, false) != nullptr;
@@ -171,10 +183,14 @@ bool InputReader::TryToHoist(const AbstractValue* container) {
   return true;
 }
 
-void InputReader::AccessInPlace(const PyObject* container) {
-  if (container != nullptr && hints_.objects_in_place.insert(container).second &&
-      hoisted_.contains(container))
-    hints_.is_outdated = true;
+void InputReader::AccessInPlace(const AbstractValue* container) {
+  PyObject* example = TypePredictor::ExampleOf(container);
+  if (example == nullptr) return;
+  hints_.objects_in_place.insert(example);
+  if (container->form == Form::kObject && PyList_Check(example))
+    hints_.lists_in_place.insert(ResemblanceOf(example));
+  hints_.is_outdated |= std::ranges::any_of(
+      hoisted_, [this](PyObject* hoisted) { return IsChanged(hints_, hoisted); });
 }
 
 bool InputReader::Unrolls(const AbstractValue* sequence, bool only_if_unlike) {

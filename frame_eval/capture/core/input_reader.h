@@ -81,9 +81,9 @@ class InputReader {
   bool TryToHoist(const AbstractValue* container);
   // Guards the length of an input. It fails if the input is long or cannot be hoisted.
   bool FixLength(const AbstractValue* container);
-  // Notes that the region changes this container, which may be null. If it has been hoisted,
+  // Notes that the region changes this container. If it is likely to be one that has been hoisted,
   // capture starts again.
-  void AccessInPlace(const PyObject* container);
+  void AccessInPlace(const AbstractValue* container);
 
   // Returns the object of a constant, or of a string input, whose value is then guarded. Returns
   // null for anything else.
@@ -159,7 +159,7 @@ class InputReader {
   std::map<std::pair<Holder, PyObject*>, bool> accesses_;
   // For each pair of holders that matters, whether they have the same storage.
   std::map<std::pair<Holder, Holder>, bool> aliases_;
-  std::set<const PyObject*> hoisted_;
+  std::set<PyObject*> hoisted_;
   std::vector<Reference> retained_variables_;
   std::map<std::tuple<Source::Kind, int, PyObject*>, bool> released_variables_;
   LoadedInputs loaded_;

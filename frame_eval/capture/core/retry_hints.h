@@ -88,6 +88,10 @@ struct RetryHints : LastingHints {
   std::set<const PyObject*> class_variables;
   // The lists, dicts and cells that are accessed in place.
   std::set<const PyObject*> objects_in_place;
+  // A list that is found at run time may be any of those that resemble its prediction, in their
+  // length and the class of their first item. If it is changed, they are all accessed in place.
+  using Resemblance = std::pair<size_t, const PyTypeObject*>;
+  std::set<Resemblance> lists_in_place;
   bool keeps_containers_in_place = false;  // No list or dict is hoisted at all.
 };
 

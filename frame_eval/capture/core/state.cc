@@ -80,7 +80,10 @@ bool FrameState::HasLayoutOf(const FrameState& other) const {
 }
 
 std::vector<const AbstractValue**> FrameState::Roots() {
+  size_t count = cells.size() + writes.size();
+  for (const Frame& frame : frames) count += frame.slots.size();
   std::vector<const AbstractValue**> roots;
+  roots.reserve(count);
   for (Frame& frame : frames) {
     for (const AbstractValue*& slot : frame.slots) roots.push_back(&slot);
   }

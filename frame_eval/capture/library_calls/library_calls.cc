@@ -201,7 +201,7 @@ const AbstractValue* NativeOrLibraryCall(Context& context,
   }
   if (context.policy.is_serialized) doubtful.clear();
   for (const AbstractValue* part : doubtful) {
-    if (changes_lists) context.inputs.AccessInPlace(core::TypePredictor::ExampleOf(part));
+    if (changes_lists) context.inputs.AccessInPlace(part);
     const objects::Need need = changes_lists                ? objects::Need::kChanged
                                : part == PopulationOf(call) ? objects::Need::kSequence
                                                             : objects::Need::kAnything;

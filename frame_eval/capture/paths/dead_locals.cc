@@ -110,8 +110,7 @@ bool HasNewDeadCase(const core::Frame& head, const core::Frame& next) {
   for (int slot = 0; slot < head.local_count(); ++slot) {
     const AbstractValue* before = head.slots[slot];
     if (!head.bytecode().IsLive(head.position, slot) && CanBeTagged(before) &&
-        CanBeTagged(next.slots[slot]) &&
-        CasesOf({before, next.slots[slot]}).size() > CasesOf({before}).size())
+        CanBeTagged(next.slots[slot]) && AddsCase(before, next.slots[slot]))
       return true;
   }
   return false;

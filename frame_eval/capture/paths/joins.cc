@@ -29,9 +29,11 @@ class Merger {
   Merger(Context& context, ir::Builder::Join join) : context_(context), join_(std::move(join)) {}
 
   const AbstractValue* Merge(const AbstractValues& operands) {
+    const AbstractValue* first = operands.front();
+    const bool is_one_value = std::ranges::count(operands, first) == std::ssize(operands);
+    if (is_one_value && IsVisible(first)) return first;
     const AbstractValue*& merged = merged_abstract_values_[operands];
     if (merged != nullptr) return merged;
-    const AbstractValue* first = operands.front();
     AbstractValue result = *first;
     if (first->ir_value != nullptr)
       result.ir_value = MergeValues(Collect<Values>(
@@ -40,7 +42,6 @@ class Merger {
       result.items[i] = Merge(Collect<AbstractValues>(
           operands, [i](const AbstractValue* operand) { return operand->items[i]; }));
     }
-    const bool is_one_value = std::ranges::count(operands, first) == std::ssize(operands);
     if (is_one_value && first->box != nullptr) result.box = MergeBoxes(operands);
     if (is_one_value && result.ir_value == first->ir_value && result.items == first->items &&
         result.box == first->box)
@@ -76,6 +77,14 @@ class Merger {
     const ir::Region* scope = join_.block->parent;
     if (value->node != nullptr) return DominatesEnd(*value->node, scope);
     return value->region == nullptr || Encloses(value->region, scope);
+  }
+
+  // It says no if the items have items of their own, which may be shared many times over.
+  bool IsVisible(const AbstractValue* value) const {
+    return value->box == nullptr && (value->ir_value == nullptr || IsVisible(value->ir_value)) &&
+           std::ranges::all_of(value->items, [this](const AbstractValue* item) {
+             return item->items.empty() && IsVisible(item);
+           });
   }
 
   Value* MergeBoxes(const AbstractValues& floats) {
@@ -318,8 +327,10 @@ AbstractValues ItemsOfObjects(core::FrameState& frame_state) {
 
 // The roots, and then the items of the virtual objects.
 AbstractValues Variables(core::FrameState& frame_state) {
+  const std::vector<const AbstractValue**> roots = frame_state.Roots();
   AbstractValues variables;
-  for (const AbstractValue** root : frame_state.Roots()) variables.push_back(*root);
+  variables.reserve(roots.size());
+  for (const AbstractValue** root : roots) variables.push_back(*root);
   std::ranges::copy(ItemsOfObjects(frame_state), std::back_inserter(variables));
   return variables;
 }
@@ -330,10 +341,14 @@ void TagLike(Context& context, core::State& state, const std::vector<AbstractVal
   context.builder.SetRegion(state.cursor->region);
   size_t index = 0;
   const auto tag = [&](const AbstractValue*& value) {
+    const size_t place = index++;
+    if (!CanBeTagged(value) || std::ranges::none_of(others, [&](const AbstractValues& variables) {
+          return AddsCase(value, variables[place]);
+        }))
+      return;
     AbstractValues all = {value};
-    for (const AbstractValues& variables : others) all.push_back(variables[index]);
-    ++index;
-    if (CanBeTagged(value)) value = Tag(context, value, CasesOf(all));
+    for (const AbstractValues& variables : others) all.push_back(variables[place]);
+    value = Tag(context, value, CasesOf(all));
   };
   for (const AbstractValue** root : state.frame_state.Roots()) tag(*root);
   std::map<const AbstractValue*, const AbstractValue*> tagged;
@@ -383,8 +398,9 @@ core::State Join(Context& context, core::States states, ir::Region* scope) {
     if (scope != nullptr || state.deopt_point != joined.deopt_point) joined.deopt_point = nullptr;
   }
   size_t index = 0;
+  AbstractValues values;
   for (const AbstractValue** root : joined.frame_state.Roots()) {
-    AbstractValues values;
+    values.clear();
     for (const std::vector<const AbstractValue**>& own : roots) values.push_back(*own[index]);
     *root = merger.Merge(values);
     ++index;
@@ -456,8 +472,7 @@ bool LoopVersion::Fits(Context& context, core::State& state, Varying& must_vary)
     const bool varies = i < roots ? varies_.roots[i] : varies_.items[i - roots];
     const bool unchanged = IsUnchanged(at_head[i], now[i]);
     if (varies || !unchanged) (i < roots ? must_vary.roots[i] : must_vary.items[i - roots]) = true;
-    const bool has_new_type = CanBeTagged(at_head[i]) &&
-                              CasesOf({at_head[i], now[i]}).size() > CasesOf({at_head[i]}).size();
+    const bool has_new_type = CanBeTagged(at_head[i]) && AddsCase(at_head[i], now[i]);
     fits = fits && (varies || unchanged) && !has_new_type;
   }
   return fits;

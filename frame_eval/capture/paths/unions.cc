@@ -3,6 +3,7 @@
 #include "frame_eval/support/numpy.h"
 
 #include <algorithm>
+#include <span>
 
 namespace stillframe::capture {
 namespace {
@@ -12,12 +13,13 @@ using core::AbstractValues;
 
 // Two values belong to the same case of a union if this key is equal.
 auto CaseOf(const AbstractValue* value) {
-  const ir::Type type = value->is_numeric() ? value->ir_value->type : ir::Type();
+  static const auto* const no_type = new ir::Type();
+  const ir::Type& type = value->is_numeric() ? value->ir_value->type : *no_type;
   const bool is_input = value->form == Form::kInput;
-  return std::tuple(value->form, type.dtype, type.rank(), type.UnitAxes(), type.layout.order,
-                    type.layout.packing, value->writeable, value->is_locked,
-                    is_input ? value->input : -1,
-                    value->form == Form::kConstant ? value->object : nullptr);
+  return std::make_tuple(value->form, type.dtype, type.rank(), type.UnitAxes(),
+                         std::cref(type.layout.order), type.layout.packing, value->writeable,
+                         value->is_locked, is_input ? value->input : -1,
+                         value->form == Form::kConstant ? value->object : nullptr);
 }
 
 // An unused case that is an array, of whatever class, is a dummy view of this one.
@@ -48,8 +50,9 @@ const AbstractValue* DummyOfCase(core::Context& context, const AbstractValue* wa
        .is_locked = wanted->is_locked});
 }
 
-AbstractValues OwnCases(const AbstractValue* value) {
-  return value->form == Form::kUnion ? value->items : AbstractValues{value};
+// The result may refer to the argument.
+std::span<const AbstractValue* const> OwnCases(const AbstractValue* const& value) {
+  return value->form == Form::kUnion ? std::span(value->items) : std::span(&value, 1);
 }
 
 }  // namespace
@@ -57,6 +60,13 @@ AbstractValues OwnCases(const AbstractValue* value) {
 bool CanBeTagged(const AbstractValue* value) {
   return value->is_scalar() || value->Is(Py_None) || value->form == Form::kEmpty ||
          value->form == Form::kUnion;
+}
+
+bool AddsCase(const AbstractValue* value, const AbstractValue* other) {
+  const std::span own = OwnCases(value);
+  return other != value && std::ranges::any_of(OwnCases(other), [own](const AbstractValue* added) {
+           return std::ranges::find(own, CaseOf(added), CaseOf) == own.end();
+         });
 }
 
 AbstractValues CasesOf(const AbstractValues& values) {
@@ -70,7 +80,7 @@ AbstractValues CasesOf(const AbstractValues& values) {
 
 const AbstractValue* Tag(core::Context& context, const AbstractValue* value,
                          const AbstractValues& cases) {
-  const AbstractValues own = OwnCases(value);
+  const std::span own = OwnCases(value);
   if (own.size() == cases.size()) return value;
   ir::Builder& builder = context.builder;
   AbstractValue tagged = {.form = Form::kUnion};

@@ -13,6 +13,9 @@ namespace stillframe::capture {
 // Whether the value can be a case of a tagged union, or is such a union already.
 bool CanBeTagged(const core::AbstractValue* value);
 
+// Whether `other` can have a type that `value` cannot.
+bool AddsCase(const core::AbstractValue* value, const core::AbstractValue* other);
+
 // Returns one value of each type that any of these can have, in a fixed order.
 core::AbstractValues CasesOf(const core::AbstractValues& values);
 
