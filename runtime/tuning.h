@@ -712,6 +712,8 @@ inline constexpr double kHeatFactorOfImport = 8;
 inline constexpr double kHeatFactorAroundShortSite = 2;
 // The innermost site is tried that has this share of the heat of the hottest one around it.
 inline constexpr double kShareOfHeat = 0.8;
+// In a package this share is enough, since its outer functions mostly check and pass on arguments.
+inline constexpr double kShareOfHeatInPackage = 0.5;
 // How long a loop may take to come back to its head, before the sites inside it are tried instead,
 inline constexpr std::chrono::milliseconds kPatienceForLoop{20};
 // and how long a function may take to be called again. Both double each time that they run out.
@@ -769,10 +771,11 @@ inline constexpr std::chrono::milliseconds kMostBudget{300};
 // A forked child has none for twice the time since the program's first fork, but for between half
 // of this and all of it.
 inline constexpr std::chrono::milliseconds kLongestWaitOfChild{300};
-// A site that has gained in an earlier run may overdraw the budget by this much.
+// A site that has gained in an earlier run, or clearly gains now, may overdraw the budget by this
+// much.
 inline constexpr std::chrono::milliseconds kMostOverdraft{80};
-// A site in an installed package, or with less than this share of the time, is less likely to repay
-// its capture. It is tried only while this share of the first budget is there,
+// A site that has lost, is in an installed package, or has less than this share of the time is less
+// likely to repay its cost. It is tried only while this share of the first budget is there,
 inline constexpr double kShareOfMajorSite = 0.25;
 inline constexpr double kShareOfBudgetForMinorSite = 0.6;
 // and the capture of installed code, like any that is unpromising, is charged this many times over.
@@ -785,6 +788,8 @@ inline constexpr std::chrono::milliseconds kPriceOfLoss{2};
 inline constexpr std::chrono::milliseconds kHighestPriceOfLoss{10};
 // No capture begins with less than this,
 inline constexpr std::chrono::milliseconds kLeastBudgetForCapture{4};
+// or needs more than this to begin unless its region is large,
+inline constexpr std::chrono::milliseconds kMostNeededBudget{15};
 // and none takes longer than this. The passes add up to a half.
 inline constexpr std::chrono::milliseconds kLongestCapture{30};
 // The program waits this long for code that is expected to be in the disk cache,
@@ -800,6 +805,12 @@ inline constexpr std::chrono::milliseconds kBudgetForLargeRegion{80};
 inline constexpr int kLargestFirstRegion = 3'500;
 // The functions of plain Python are too short for that, so its limit is higher.
 inline constexpr int kLargestFirstPlainRegion = 10'000;
+// That is for a region in which no more instructions than this give an array or have a generic
+// form.
+inline constexpr int kMostArraysInPlainRegion = 150;
+// With that little, it also gives up on installed code in which more instructions than this both
+// run and cannot be compiled.
+inline constexpr size_t kMostBreaksOfInstalledCode = 2;
 // Code whose work on objects is all in fast paths gets a trial if one unit takes at most this long.
 inline constexpr std::chrono::milliseconds kLongestUnitOfFastPaths{200};
 // With this much, LLVM may take a processor from the program, whatever it compiles.

@@ -288,7 +288,7 @@ class Scheduler {
   States RunStraight(State state) {
     const auto& limits = context_.request.limits;
     if (limits.has_value() && std::chrono::steady_clock::now() > limits->deadline)
-      throw core::OverLimit{.is_too_large = false};
+      throw core::OverLimit{.has_run_out_of_time = true};
     while (true) {
       if (context_.graph.size() >=
           (state.transaction != nullptr ? 2 : 1) * tuning::kLargestRegion) {

@@ -28,6 +28,18 @@ Watch& WatchOf(Frame frame) {
 
 bool IsOfImportSystem(const Watch& watch) { return watch.file.starts_with("<frozen importlib."); }
 
+bool IsIn(const Watch& watch, std::string_view package) {
+  return watch.module.substr(0, watch.module.find('.')) == package;
+}
+
+// Whether a region of the user's code would call this function, and not compile it as a part of
+// itself. Capture has its own forms of many functions of NumPy and SciPy.
+bool IsKeptApart(Frame frame, const Watch& watch) {
+  return watch.owner == Owner::kPackage && !IsIn(watch, "numpy") && !IsIn(watch, "scipy") &&
+         StaticFunctionManager::Instance().ProfileOf(frame.code()).bytecode.size() >
+             tuning::kShortFunction;
+}
+
 // The main heads of the loops that the frame is in and that can be entered, from the outermost.
 std::vector<int> LoopsOf(Frame frame, const Watch& watch) {
   if (!watch.MayBeInLoop(frame.unit())) return {};
@@ -55,8 +67,7 @@ void BookTime(const Sample& sample, std::span<const Frame> frames) {
       payer = nullptr;
     }
     if (payer != nullptr) continue;
-    if (watch.acceleration() != nullptr && watch.module != "numpy" &&
-        !watch.module.starts_with("numpy.")) {
+    if (watch.acceleration() != nullptr && !IsIn(watch, "numpy")) {
       payer = &watch;
     } else if (watch.owner != Owner::kStillframe) {
       callee = &watch;
@@ -185,7 +196,9 @@ class StackVisit {
     for (const Link& link : std::views::reverse(chain_)) {
       Site& site = *link.site;
       if (!site.has_code) site.needed_budget = std::max(site.needed_budget, needed);
-      if (site.is_large() || site.obstacle == Obstacle::kNoBudget) needed = site.needed_budget;
+      if (site.is_large() || site.obstacle == Obstacle::kNoBudget ||
+          site.obstacle == Obstacle::kCaptureTooLong)
+        needed = site.needed_budget;
     }
   }
 
@@ -234,8 +247,12 @@ class StackVisit {
 
   void AddHeat(std::span<const Link> links) const {
     double heat = heat_of_sample();
+    bool is_kept_apart = false;
     for (const Link& link : std::views::reverse(links)) {
       Site& site = *link.site;
+      // Compiling the user's code would not make this time any shorter.
+      if (is_kept_apart && link.watch->owner == Owner::kUser) continue;
+      is_kept_apart |= IsKeptApart(link.frame, *link.watch);
       // Such a site has been hot already, and can gain only as a part of those around it.
       if (site.obstacle == Obstacle::kShortRuns && link.watch->owner == Owner::kUser &&
           site.IsPlainPython())
@@ -260,7 +277,7 @@ class StackVisit {
       return site.IsResting(now_) || waits_for_savings ? 0 : site.heat;
     };
     if (links.empty()) return nullptr;
-    const double least = tuning::kShareOfHeat * heat_of(std::ranges::max(links, {}, heat_of));
+    const double most = heat_of(std::ranges::max(links, {}, heat_of));
     const Link* found = nullptr;
     for (const Link& link : links) {
       const double heat_of_all =
@@ -278,10 +295,13 @@ class StackVisit {
       if (2 * heat_of(link) > heat_of_all && heat_of(link) > 2 && heat_of(link) < needed &&
           (is_users || !is_importing_) && link.site->CanAfford(link.site->needed_budget))
         SampleSoon();
-      if (heat_of(link) < std::max(least, needed) ||
-          (!is_users && found != nullptr && found->watch->owner == Owner::kUser))
+      const bool is_hot =
+          is_users ? heat_of(link) >= std::max(tuning::kShareOfHeat * most, needed)
+                   : heat_of(link) >= tuning::kShareOfHeatInPackage * most && most >= needed;
+      if (!is_hot || (!is_users && found != nullptr && found->watch->owner == Owner::kUser))
         continue;
-      const bool is_major = is_users && heat_of(link) >= tuning::kShareOfMajorSite * heat_of_all;
+      const bool is_major = is_users && link.site->obstacle != Obstacle::kSlower &&
+                            heat_of(link) >= tuning::kShareOfMajorSite * heat_of_all;
       if ((is_major ||
            Budget() >= Scaled(tuning::kFirstBudget, tuning::kShareOfBudgetForMinorSite)) &&
           link.site->CanAfford(link.site->needed_budget)) {

@@ -1,7 +1,6 @@
 #include "frame_eval/dispatch/supervisor.h"
 
 #include <algorithm>
-#include <climits>
 
 #include "absl/strings/str_cat.h"
 #include "frame_eval/capture/capture.h"
@@ -322,15 +321,14 @@ bool Supervisor::MayCapture(StaticFunctionManager::Variants& variants,
     time_in_compiler += preparation;
     Spend(preparation);
     const Duration funds = site.Funds() + credit;
+    const bool is_users = call_.watch->owner == Owner::kUser;
+    const Duration allowed = Scaled(funds, is_users ? tuning::kOverrunOfCapture : 1);
+    const bool is_thrifty = funds < tuning::kBudgetForLargeRegion;
     limits = {
-        start + std::min<Duration>(preparation + Scaled(funds, call_.watch->owner == Owner::kUser
-                                                                   ? tuning::kOverrunOfCapture
-                                                                   : 1),
-                                   tuning::kLongestCapture),
-        funds >= tuning::kBudgetForLargeRegion ? INT_MAX
-        : site.IsPlainPython()                 ? tuning::kLargestFirstPlainRegion
-                                               : tuning::kLargestFirstRegion,
-        call_.watch->owner == Owner::kUser ? IsInstalled : nullptr};
+        .deadline = start + std::min<Duration>(preparation + allowed, tuning::kLongestCapture),
+        .keeps_region_small = is_thrifty,
+        .allows_few_breaks = is_thrifty && !is_users,
+        .is_kept_apart = is_users ? IsInstalled : nullptr};
     return true;
   }
   if (IsAtSite()) {
@@ -345,17 +343,18 @@ bool Supervisor::MayCapture(StaticFunctionManager::Variants& variants,
 
 void Supervisor::SpendOnCapture(Duration taken, bool is_unpromising) const {
   // The next capture here is likely to take as long.
-  capturing_->needed_budget = std::min<Duration>(taken, tuning::kFirstBudget * 3 / 4);
+  capturing_->needed_budget = std::min<Duration>(taken, tuning::kMostNeededBudget);
   const bool is_doubtful =
-      (is_unpromising || call_.watch->owner != Owner::kUser) && !call_.site->has_won_before;
+      (is_unpromising || call_.watch->owner != Owner::kUser) && !call_.site->IsProven();
   Spend(taken * (is_doubtful ? tuning::kPriceFactorOfDoubtfulCode : 1));
 }
 
 void Supervisor::NoteOverLimit(capture::core::OverLimit limit, Duration taken) {
   Site& site = *call_.site;
   SpendOnCapture(taken, /*is_unpromising=*/false);
-  const bool is_too_long = !limit.is_too_large && 8 * taken >= 7 * tuning::kLongestCapture;
-  if (limit.is_too_large) capturing_->needed_budget = tuning::kBudgetForLargeRegion;
+  if (limit.has_run_out_of_time) NoteCapture(/*has_finished=*/false);
+  const bool is_too_long = limit.has_run_out_of_time && 8 * taken >= 7 * tuning::kLongestCapture;
+  if (!limit.has_run_out_of_time) capturing_->needed_budget = tuning::kBudgetForLargeRegion;
   // It is tried again all the same, since the machine may only have been busy.
   const Duration pause = tuning::kHoldOfPlain * taken;
   if (is_too_long) capturing_->time_stepped = -pause;
@@ -374,6 +373,7 @@ std::optional<Schedule> Supervisor::ScheduleOf(const Variant& variant, Duration 
   }
   if (CompilesAtOnce()) return Schedule::kAtOnce;
   Site& site = *call_.site;
+  NoteCapture(/*has_finished=*/true);
   const bool is_in_interpreter = site.IsPlainPython();
   // Plain Python that needs several regions seldom gains, and LLVM's work on each slows the program
   // where the two share a core.

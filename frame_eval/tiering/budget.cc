@@ -32,7 +32,9 @@ Account* OpenAccount() noexcept {
 }
 
 Account* const kAccount = OpenAccount();
-Time empty_until;  // For this process alone.
+// These are for this process alone.
+Time empty_until;
+Duration least_for_capture = tuning::kLeastBudgetForCapture;
 
 // Adds to the balance, but not so as to take it beyond `most`. Returns the new balance.
 Duration Add(Duration time, Duration most) {
@@ -68,6 +70,14 @@ Duration Budget() {
 }
 
 void Spend(Duration time) { Add(-time, tuning::kMostBudget); }
+
+Duration LeastBudgetForCapture() { return least_for_capture; }
+
+void NoteCapture(bool has_finished) {
+  least_for_capture = has_finished
+                          ? tuning::kLeastBudgetForCapture
+                          : std::min<Duration>(2 * least_for_capture, tuning::kMostNeededBudget);
+}
 
 void ChargeForLoss() {
   Spend(HasGained()

@@ -22,6 +22,10 @@ Time OpenBudgetInChild();
 // It is negative while it is overdrawn.
 Duration Budget();
 void Spend(Duration time);
+// What must be left for a capture to begin. One that runs out of time is wasted, so this doubles
+// with each of those, until a capture finishes.
+Duration LeastBudgetForCapture();
+void NoteCapture(bool has_finished);
 // Pays for a site that has lost its trial. Where several have lost and none has gained, the next is
 // likely to lose too, so the price rises.
 void ChargeForLoss();

@@ -92,12 +92,16 @@ Duration Site::Patience() const {
       std::chrono::duration_cast<Duration>(3 * best().unit_time(Side::kPlain)));
 }
 
+bool Site::IsProven() const {
+  return has_won_before || (has_won() && best().speed_up() >= tuning::kClearSpeedUp);
+}
+
 Duration Site::Funds() const {
-  return Budget() + (has_won_before ? tuning::kMostOverdraft : Duration());
+  return Budget() + (IsProven() ? tuning::kMostOverdraft : Duration());
 }
 
 bool Site::CanAfford(Duration needed, Duration credit) const {
-  return Funds() + credit >= std::max<Duration>(needed, tuning::kLeastBudgetForCapture);
+  return Funds() + credit >= std::max(needed, LeastBudgetForCapture());
 }
 
 }  // namespace stillframe

@@ -68,6 +68,8 @@ struct Site {
   // How long it may take to come to this site again.
   Duration Patience() const;
 
+  // Whether it has gained in an earlier run or clearly gains now, so that more code is a safe bet.
+  bool IsProven() const;
   // The part of the budget that it may use, and whether that is enough for a capture.
   Duration Funds() const;
   bool CanAfford(Duration needed, Duration credit = {}) const;

@@ -13,6 +13,7 @@
 #include "frame_eval/capture/paths/widening.h"
 #include "frame_eval/cpython/layouts.h"
 #include "frame_eval/objects/operations/generic_form.h"
+#include "runtime/tuning.h"
 
 namespace stillframe::capture {
 namespace {
@@ -250,9 +251,21 @@ States RunGenerically(Context& context, const core::Bailout& bailout) {
   return states;
 }
 
+void CountBreak(Context& context, const core::Bailout& bailout) {
+  const std::optional<core::CaptureLimits>& limits = context.request.limits;
+  const Frame& frame = context.path.before().frame();
+  if (!limits.has_value() || !limits->allows_few_breaks ||
+      (bailout.kind != ir::ExitKind::kUnsupported && bailout.kind != ir::ExitKind::kStep) ||
+      (frame.profile->behaviours[frame.position] & kRuns) == 0)
+    return;
+  context.hints.breaks.emplace(frame.profile, frame.position);
+  if (context.hints.breaks.size() > tuning::kMostBreaksOfInstalledCode) throw core::OverLimit{};
+}
+
 }  // namespace
 
 States RunGenericallyOrExit(Context& context, const core::Bailout& bailout) {
+  CountBreak(context, bailout);
   if (!IsWanted(context, bailout)) return context.Abandon(bailout);
   // Unknown code could tell that the frame of an inlined generator is a new one for each item.
   if (std::ranges::count(context.path.before().frame_state.frames, ResultUse::kNextItem,

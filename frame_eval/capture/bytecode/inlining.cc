@@ -122,6 +122,12 @@ const AbstractValue* ChangeErrorState(Context& context, const AbstractValue* met
                                      call.positional, context.values.None(), /*writes=*/true);
 }
 
+bool IsLargeForFirstRegion(const core::GraphBuilder& graph) {
+  const bool works_on_arrays = graph.needs_for_inlining() > tuning::kMostArraysInPlainRegion;
+  return graph.size() >
+         (works_on_arrays ? tuning::kLargestFirstRegion : tuning::kLargestFirstPlainRegion);
+}
+
 // Stops the inlining of a function that would make the region too slow to capture or to compile.
 void CheckSize(Context& context, PyCodeObject* code) {
   const int size = context.find_profile(code).bytecode.size();
@@ -133,8 +139,8 @@ void CheckSize(Context& context, PyCodeObject* code) {
   if (may_call && limits.has_value() && limits->is_kept_apart != nullptr &&
       limits->is_kept_apart(code))
     core::BailOut(Reason::kCallOfLongFunction);
-  if (limits.has_value() && context.graph.size() > limits->most_size)
-    throw core::OverLimit{.is_too_large = true};
+  if (limits.has_value() && limits->keeps_region_small && IsLargeForFirstRegion(context.graph))
+    throw core::OverLimit{};
   const int room = context.request.origin == Origin::kSampled ? tuning::kLargestSampledRegion
                                                               : tuning::kLargestEagerRegion;
   const int longest = context.request.origin == Origin::kDecorated

@@ -32,15 +32,17 @@ struct ExportRequest {
 // For sampled code, whose capture keeps a program waiting that may gain nothing.
 struct CaptureLimits {
   std::chrono::steady_clock::time_point deadline;
-  // From this size of the region on, a function that is not short must not be inlined.
-  int most_size;
+  // Once the region is large, a function that is not short must not be inlined.
+  bool keeps_region_small;
+  // Capture gives up once several instructions that are known to run cannot be compiled.
+  bool allows_few_breaks;
   // Unless it is null, it says of a function that is not short whether it must be called instead.
   bool (*is_kept_apart)(PyCodeObject* code) = nullptr;
 };
 
 // Capture throws it on reaching one of those limits.
 struct OverLimit {
-  bool is_too_large;
+  bool has_run_out_of_time;
 };
 
 struct LastingHints;

@@ -65,6 +65,8 @@ struct RetryHints : LastingHints {
   // The lengths of short axes that change within a loop, each with the position of the loop's head.
   std::set<std::tuple<const CodeProfile*, int, int64_t>> changing_in_loops;
 
+  // The instructions that are known to run and cannot be compiled; see `CaptureLimits`.
+  std::set<std::pair<const CodeProfile*, int>> breaks;
   // Instructions to bail out before, because a bailout in the middle of them has no valid exit.
   std::map<std::pair<const CodeProfile*, int>, Bailout> bailouts;
   // Calls of gradients that have been refused. The function is still captured, for its guards.

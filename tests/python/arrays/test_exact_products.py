@@ -186,3 +186,21 @@ def test_fastmath_stays_with_a_function_that_is_inlined():
     first, second = caller(a)
     assert first.tobytes() != second.tobytes()
     check(caller, a)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("special", [0.0, -0.0, "tiny", "max", np.inf, np.nan])
+def test_a_column_times_a_row(dtype, special):
+    def products(column, row):
+        return (
+            np.dot(column, row),
+            column[::-2] @ row,
+            np.dot(row.T, column.T),
+            column @ row[:, ::2],
+        )
+
+    column, row = terms((40, 1), dtype), terms((1, 37), dtype)
+    check(products, column, row)
+    column[3] = row[0, 6] = getattr(np.finfo(dtype), special) if type(special) is str else special
+    with np.errstate(under="warn"):
+        (check if special == 0 else compare)(products, column, row)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import stillframe as sf
-from support.oracle import check, check_breaks, check_hands_back, noise
+from support.oracle import check, check_breaks, check_hands_back, compare, noise
 
 counter = 0
 
@@ -327,3 +327,21 @@ def test_a_stored_key_compares_in_the_present_state(container):
         results.append(function(state, container([Alias()])))
     assert results[0] == results[1]
     assert sf.stats(decorated).compilations + sf.stats(decorated).hand_backs > 0
+
+
+def test_lists_that_are_also_changed_through_another_list_are_compiled_once():
+    def f(speeds, pairs):
+        total = 0.0
+        for _ in range(5):
+            for first, second in pairs:
+                first[0] -= second[1]
+            for speed in speeds:
+                total += speed[0]
+        return total
+
+    def make():
+        speeds = [[i + 0.5, i * 0.25] for i in range(5)]
+        return speeds, [(a, b) for a in speeds for b in speeds]
+
+    stats = compare(f, make=make, decorator=sf.to_static)
+    assert (stats.compiled_calls, stats.compilations) == (1, 1)
