@@ -31,10 +31,11 @@ PyObject* DescribeSite(const std::pair<const int, Site>& entry) {
   // A speed-up that is too small to count is reported as none.
   const double most = site.has_won() ? HUGE_VAL : 1;
   const double speed_up = best.winner().has_value() ? std::min(best.speed_up(), most) : 0;
-  return Py_BuildValue("NiNiNd", PyBool_FromLong(site.is_loop() ? 1 : 0), site.line,
-                       PyBool_FromLong(site.is_chosen ? 1 : 0), static_cast<int>(site.obstacle),
-                       PyBool_FromLong(site.job != nullptr && !site.job->is_done() ? 1 : 0),
-                       speed_up);
+  return Py_BuildValue(
+      "NiNiNNd", PyBool_FromLong(site.is_loop() ? 1 : 0), site.line,
+      PyBool_FromLong(site.is_chosen ? 1 : 0), static_cast<int>(site.obstacle),
+      PyBool_FromLong(site.job != nullptr && !site.job->is_done() ? 1 : 0),
+      PyBool_FromLong(site.job != nullptr && IsWaitingForProcessor(*site.job) ? 1 : 0), speed_up);
 }
 
 PyObject* DescribeWatch(const std::shared_ptr<Watch>& watch) {

@@ -212,6 +212,8 @@ class Scheduler {
       ready.pop_back();
 
       States outcomes;
+      const ir::Region& region = *context_.builder.region();
+      const size_t nodes_before = region.nodes.size();
       try {
         if (!context_.policy.has_python_frame &&
             context_.path.frame().bytecode().MayCatch(context_.path.frame().position))
@@ -224,6 +226,7 @@ class Scheduler {
         if (!slots.empty() && slots.back()->is_array()) context_.graph.NoteNeedForInlining();
         outcomes = context_.End();
       } catch (const core::Bailout& bailout) {
+        core::AbandonWork(region, nodes_before);
         outcomes = RunGenericallyOrExit(context_, bailout);
       }
       for (State& outcome : outcomes) {
@@ -288,7 +291,7 @@ class Scheduler {
   States RunStraight(State state) {
     const auto& limits = context_.request.limits;
     if (limits.has_value() && std::chrono::steady_clock::now() > limits->deadline)
-      throw core::OverLimit{.has_run_out_of_time = true};
+      throw core::OverLimit::kTime;
     while (true) {
       if (context_.graph.size() >=
           (state.transaction != nullptr ? 2 : 1) * tuning::kLargestRegion) {

@@ -352,16 +352,18 @@ void Supervisor::SpendOnCapture(Duration taken, bool is_unpromising) const {
 void Supervisor::NoteOverLimit(capture::core::OverLimit limit, Duration taken) {
   Site& site = *call_.site;
   SpendOnCapture(taken, /*is_unpromising=*/false);
-  if (limit.has_run_out_of_time) NoteCapture(/*has_finished=*/false);
-  const bool is_too_long = limit.has_run_out_of_time && 8 * taken >= 7 * tuning::kLongestCapture;
-  if (!limit.has_run_out_of_time) capturing_->needed_budget = tuning::kBudgetForLargeRegion;
+  const bool is_out_of_time = limit == capture::core::OverLimit::kTime;
+  if (is_out_of_time) NoteCapture(/*has_finished=*/false);
+  const bool is_too_long = is_out_of_time && 8 * taken >= 7 * tuning::kLongestCapture;
+  if (!is_out_of_time) capturing_->needed_budget = tuning::kBudgetForLargeRegion;
   // It is tried again all the same, since the machine may only have been busy.
   const Duration pause = tuning::kHoldOfPlain * taken;
   if (is_too_long) capturing_->time_stepped = -pause;
   if (!IsAtSite()) return;
   site.needed_budget = capturing_->needed_budget;
   is_too_long ? site.Rest(Obstacle::kCaptureTooLong, Clock::now() + pause)
-              : site.Rest(Obstacle::kNoBudget);
+              : site.Rest(limit == capture::core::OverLimit::kBreaks ? Obstacle::kTooManyBreaks
+                                                                     : Obstacle::kNoBudget);
   call_.watch->Remember(site);
 }
 

@@ -22,9 +22,9 @@
 namespace stillframe {
 namespace {
 
-// Whether every thread that wants a processor mostly has one, the caller included. That is the usual
-// case, and is far quicker to see than idle time is. One look is not enough, since threads such as
-// the sampler wake for a moment.
+// Whether every thread that wants a processor mostly has one, the caller included. That is the
+// usual case, and is far quicker to see than idle time is. One look is not enough, since threads
+// such as the sampler wake for a moment. In a small container on a busy host it errs towards no.
 bool HasProcessorToItself() {
   const int processors = runtime::AvailableCpus();
   int with_room = 0;
@@ -44,6 +44,12 @@ class JobQueue {
     const std::scoped_lock lock(mutex_);
     jobs_.push_back(std::move(job));
     changed_.notify_one();
+  }
+
+  bool IsWaitingForProcessor(const BackgroundJob& job) {
+    const std::scoped_lock lock(mutex_);
+    return lacks_processor_ &&
+           std::ranges::count(jobs_, &job, &std::shared_ptr<BackgroundJob>::get) != 0;
   }
 
   // If the thread cannot be started, the jobs wait, and their code stays in CPython meanwhile.
@@ -101,6 +107,7 @@ class JobQueue {
     changed_.wait(lock, [this] { return stops_ || !jobs_.empty(); });
     if (priority_ == Priority::kIdle) WaitForFreeProcessor(lock);
     if (stops_) return nullptr;
+    lacks_processor_ = false;
     std::shared_ptr<BackgroundJob> job = std::move(jobs_.front());
     jobs_.pop_front();
     return job;
@@ -113,10 +120,16 @@ class JobQueue {
       lock.lock();
       return found;
     };
-    const auto idle_time = [&] { return unlocked([] { return std::optional<Duration>(runtime::IdleTime()); }); };
-    if (stops_ || unlocked(HasProcessorToItself)) return;
+    const auto idle_time = [&] {
+      return unlocked([] { return std::optional<Duration>(runtime::IdleTime()); });
+    };
+    const auto was_free = [&] {
+      return Clock::now() - seen_free_at_ <= tuning::kLongestLookForFreeProcessor;
+    };
+    if (stops_ || was_free() || unlocked(HasProcessorToItself)) return;
+    lacks_processor_ = true;
     Duration window = tuning::kShortestLookForFreeProcessor;
-    while (!stops_ && Clock::now() - seen_free_at_ > tuning::kLongestLookForFreeProcessor) {
+    while (!stops_ && !was_free()) {
       const Time start = Clock::now();
       const std::optional<Duration> before = idle_time();
       if (!before.has_value() || changed_.wait_for(lock, window, [this] { return stops_; })) return;
@@ -134,6 +147,7 @@ class JobQueue {
   std::condition_variable changed_;
   std::deque<std::shared_ptr<BackgroundJob>> jobs_;
   bool stops_ = false;
+  bool lacks_processor_ = false;
   std::atomic<bool> is_working_ = false;
   // These four are from the last call of `ChargeForSharing`.
   bool was_working_ = false;
@@ -163,6 +177,10 @@ bool ResumeBackground() {
 
 void ChargeForBackground() {
   for (JobQueue& queue : Queues()) queue.ChargeForSharing();
+}
+
+bool IsWaitingForProcessor(const BackgroundJob& job) {
+  return Queues()[static_cast<int>(Priority::kIdle)].IsWaitingForProcessor(job);
 }
 
 Duration WaitFor(const BackgroundJob& job, Duration most) {

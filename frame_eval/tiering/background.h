@@ -34,11 +34,14 @@ class BackgroundJob {
 enum class Priority : uint8_t { kUsual, kIdle };
 
 // These three need the GIL. The second starts the threads that have jobs waiting, and returns
-// whether that has worked. The third takes
-// from the budget the time that jobs have taken from the program since it was last called.
+// whether that has worked. The third takes from the budget the time that jobs have taken from the
+// program since it was last called.
 void RunInBackground(std::shared_ptr<BackgroundJob> job, Priority priority);
 bool ResumeBackground();
 void ChargeForBackground();
+
+// Whether the job has been put off, because all the processors were busy when it was due.
+bool IsWaitingForProcessor(const BackgroundJob& job);
 
 // Returns how long it has waited for the job to be done, which is not much longer than `most`.
 Duration WaitFor(const BackgroundJob& job, Duration most);

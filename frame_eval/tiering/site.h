@@ -27,6 +27,7 @@ enum class Obstacle : uint8_t {
   kEndsSoon,
   kNoBudget,
   kCaptureTooLong,
+  kTooManyBreaks,
   kCannotCompile,
   kDeepRecursion,
 };

@@ -120,7 +120,8 @@ void Watch::Apply(const Finding& finding, Site& site) const {
   site.was_hot = finding.verdict != Finding::kLost;
   site.has_won_before = finding.verdict == Finding::kWon;
   if (finding.verdict == Finding::kLost) {
-    site.obstacle = Obstacle::kSlower;
+    site.obstacle = finding.obstacle;
+    if (site.obstacle == Obstacle::kShortRuns) site.rests = 1;
     site.rests_until = Clock::now() + tuning::kRestAfterEarlierLoss;
   } else if (finding.plain_nanoseconds > 0) {
     (site.is_loop() ? site.loop : site.calls.At(finding.size_class).comparison)
@@ -134,15 +135,17 @@ void Watch::Recall(PyCodeObject* code) {
   std::istringstream lines(stored_.emplace("sites", code).text());
   int head = 0;
   int verdict = 0;
+  int obstacle = 0;
   int size_class = 0;
   int64_t plain = 0;
   int speed_up = 0;
-  while (lines >> head >> verdict >> size_class >> plain >> speed_up) {
-    if (verdict < 0 || verdict > Finding::kLost || size_class < 0 ||
+  while (lines >> head >> verdict >> obstacle >> size_class >> plain >> speed_up) {
+    if (verdict < 0 || verdict > Finding::kLost || obstacle < 0 ||
+        obstacle > static_cast<int>(Obstacle::kDeepRecursion) || size_class < 0 ||
         size_class >= CallComparisons::kClassCount)
       break;
-    findings_[head] = {static_cast<Finding::Verdict>(verdict), size_class,
-                       static_cast<double>(plain), std::max(speed_up, 1)};
+    findings_[head] = {static_cast<Finding::Verdict>(verdict), static_cast<Obstacle>(obstacle),
+                       size_class, static_cast<double>(plain), std::max(speed_up, 1)};
   }
 }
 
@@ -161,11 +164,11 @@ void Watch::Remember(const Site& site) {
                                                                                    : Finding::kLost;
   const auto known = findings_.find(site.head);
   if (known != findings_.end() &&
-      (known->second.verdict == verdict ||
+      ((known->second.verdict == verdict && known->second.obstacle == obstacle) ||
        (known->second.verdict == Finding::kWon && (verdict == Finding::kHot || site.has_won()))))
     return;
   Finding& finding = findings_[site.head] = {
-      verdict, 0, 0, static_cast<int>(std::min(std::ceil(best.speed_up()), 1e6))};
+      verdict, obstacle, 0, 0, static_cast<int>(std::min(std::ceil(best.speed_up()), 1e6))};
   if (verdict == Finding::kWon) finding.plain_nanoseconds = best.unit_time(Side::kPlain).count();
   for (int index = 0; index < CallComparisons::kClassCount; ++index) {
     if (const auto* size = site.calls.Find(index); size != nullptr && &size->comparison == &best)
@@ -173,8 +176,9 @@ void Watch::Remember(const Site& site) {
   }
   std::string text;
   for (const auto& [head, each] : findings_) {
-    absl::StrAppend(&text, head, " ", int{each.verdict}, " ", each.size_class, " ",
-                    static_cast<int64_t>(each.plain_nanoseconds), " ", each.speed_up, "\n");
+    absl::StrAppend(&text, head, " ", int{each.verdict}, " ", static_cast<int>(each.obstacle), " ",
+                    each.size_class, " ", static_cast<int64_t>(each.plain_nanoseconds), " ",
+                    each.speed_up, "\n");
   }
   stored_->Replace(std::move(text));
 }

@@ -81,6 +81,7 @@ class Watch : public std::enable_shared_from_this<Watch> {
   // What an earlier run has found. `size_class` is 0 for a loop.
   struct Finding {
     enum Verdict : uint8_t { kHot, kWon, kLost } verdict;
+    Obstacle obstacle;  // Why it was lost. There is none if it only gained little.
     int size_class;
     double plain_nanoseconds;
     int speed_up;  // It is rounded up.

@@ -78,6 +78,16 @@ TEST_F(Trials, AnEarlierRunWithOtherWorkIsNotBelieved) {
   EXPECT_LT(Run(1'000, milliseconds(1), milliseconds(2)), 1.05);
 }
 
+TEST(Budget, MustBeLargerAfterACaptureHasRunOutOfTime) {
+  const Duration first = LeastBudgetForCapture();
+  NoteCapture(/*has_finished=*/false);
+  EXPECT_EQ(LeastBudgetForCapture(), 2 * first);
+  for (int i = 0; i < 100; ++i) NoteCapture(/*has_finished=*/false);
+  EXPECT_LT(LeastBudgetForCapture(), tuning::kFirstBudget);
+  NoteCapture(/*has_finished=*/true);
+  EXPECT_EQ(LeastBudgetForCapture(), first);
+}
+
 TEST(Budget, IsEmptyAtFirstInAChild) {
   AddSaving(std::chrono::hours(24));
   if (fork() == 0) {

@@ -58,7 +58,7 @@ const AbstractValue* Round(Context& context, const Call& call) {
                   IsAbsent(digits) ? AbstractValues{number} : AbstractValues{number, digits}))
     return nullptr;
   if (!IsAbsent(digits))
-    return PlainCall::Of("builtins", "round", Need::kPrintable, {number, digits})
+    return PlainCall::Of("builtins", "round", Need::kBuiltIn, {number, digits})
         .Load(context, number);
   if (!number->is_numeric() || IsComplex(number->dtype()))
     core::BailOutOn(Reason::kRoundOf, number);

@@ -164,7 +164,7 @@ const AbstractValue* Sorted(Context& context, const Call& call) {
     const AbstractValue* prediction =
         predictor.Like(&PyList_Type, list->items.empty() ? predictor.Value(list) : list->items[1]);
     const AbstractValue* sorted = PlainCall{PyRef::Borrow(objects::SortedByFunction()),
-                                            {Need::kKey, Need::kAnything},
+                                            {Need::kComparable, Need::kAnything},
                                             {"sorted", {alternate(0), alternate(1), reverse}}}
                                       .Create(context, prediction);
     return target != nullptr ? SortInPlace(context, target, sorted) : sorted;

@@ -33,8 +33,8 @@ const AbstractValue* PlainItemOf(Context& context, const AbstractValue* iterable
 }
 
 const AbstractValue* CallBuiltIn(Context& context, const Call& call, const AbstractValue* likely) {
-  return PlainCall{FindInModule("builtins", call.name.c_str()), Need::kPrintable, call}.Load(
-      context, likely);
+  return PlainCall{FindInModule("builtins", call.name.c_str()), Need::kBuiltIn, call}.Load(context,
+                                                                                           likely);
 }
 
 // The running total of `sum` is a tuple. It holds the sum and, where CPython compensates for

@@ -44,29 +44,29 @@ std::vector<Methods> AllMethods() {
        "lower upper title capitalize strip lstrip rstrip replace zfill ljust rjust center "
        "removeprefix removesuffix",
        Need::kAtom, kText},
-      {&PyUnicode_Type, "format join", Need::kPrintable, kText},
+      {&PyUnicode_Type, "format join", Need::kBuiltIn, kText},
       {&PyUnicode_Type, "startswith endswith isdigit isalpha isalnum isspace islower isupper",
-       Need::kPrintable, kBool},
+       Need::kBuiltIn, kBool},
       {&PyUnicode_Type, "find rfind index count", Need::kAtom, kInt},
       {&PyUnicode_Type, "split rsplit splitlines", Need::kAtom, kTexts},
-      {&PyBytes_Type, "find rfind index count", Need::kPrintable, kInt},
-      {&PyBytes_Type, "startswith endswith", Need::kPrintable, kBool},
-      {&PyBytes_Type, "join", Need::kPrintable, kCopy},
-      {&PyByteArray_Type, "find rfind index count", Need::kPrintable, kInt},
-      {&PyByteArray_Type, "append extend", {Need::kChanged, Need::kPrintable}, kNone},
+      {&PyBytes_Type, "find rfind index count", Need::kBuiltIn, kInt},
+      {&PyBytes_Type, "startswith endswith", Need::kBuiltIn, kBool},
+      {&PyBytes_Type, "join", Need::kBuiltIn, kCopy},
+      {&PyByteArray_Type, "find rfind index count", Need::kBuiltIn, kInt},
+      {&PyByteArray_Type, "append extend", {Need::kChanged, Need::kBuiltIn}, kNone},
       {&PyLong_Type, "bit_length bit_count", Need::kAtom, kInt},
       {&PyFloat_Type, "is_integer", Need::kAtom, kBool},
       {&PyTuple_Type, "index", {Need::kSearched, Need::kKey}, kInt},
-      {&PyTuple_Type, "count", Need::kKey, kInt},
+      {&PyTuple_Type, "count", Need::kComparable, kInt},
       {&PyList_Type, "index", {Need::kSearched, Need::kKey}, kInt},
-      {&PyList_Type, "count", Need::kKey, kInt},
+      {&PyList_Type, "count", Need::kComparable, kInt},
       {&PyList_Type, "insert", {Need::kChanged, Need::kAtom, Need::kAnything}, kNone},
       {&PyList_Type, "clear", Need::kChanged, kNone},
       {&PyList_Type, "reverse", Need::kChanged, kNone},
       {&PyList_Type, "extend", {Need::kChanged, Need::kContainer}, kNone},
       {&PyList_Type, "remove", {Need::kSearchedAndChanged, Need::kKey}, kNone},
       {&PyList_Type, "sort", {Need::kSorted, Need::kAtom}, kNone},
-      {&PyList_Type, "pop", {Need::kChanged, Need::kPrintable}, kItem},
+      {&PyList_Type, "pop", {Need::kChanged, Need::kBuiltIn}, kItem},
       {&PyList_Type, "copy", Need::kContainer, kCopy},
       {&PyDict_Type, "get", {Need::kStorage, Need::kKey, Need::kAnything}, kValue},
       {&PyDict_Type, "pop setdefault", {Need::kChanged, Need::kKey, Need::kAnything}, kValue},
@@ -188,8 +188,8 @@ bool MayMeet(Context& context, Need need, const AbstractValue* value, int depth 
   if (need == Need::kAtom) return false;
   if (DTypeOfScalarType(type).has_value() || type == &PySlice_Type) return true;
   if (!is_container)
-    return need != Need::kPrintable && type->tp_richcompare == PyBaseObject_Type.tp_richcompare;
-  if (need == Need::kPrintable && !objects::IsPlainContainer(type)) return false;
+    return need != Need::kBuiltIn && type->tp_richcompare == PyBaseObject_Type.tp_richcompare;
+  if (need == Need::kBuiltIn && !objects::IsPlainContainer(type)) return false;
   const auto may_meet = [&](const AbstractValue* item) {
     return MayMeet(context, need, item, depth + 1);
   };
@@ -318,11 +318,11 @@ void AddPlainCalls(FunctionTable& table) {
   }
   for (const char* name : {"str", "repr", "ascii", "format", "chr", "bin", "hex", "oct"}) {
     table.Add("builtins", name, [name](Context& context, const Call& call) {
-      return PlainCall{FindInModule("builtins", name), Need::kPrintable, call}.Text(context);
+      return PlainCall{FindInModule("builtins", name), Need::kBuiltIn, call}.Text(context);
     });
   }
   table.Add("builtins", "ord", [](Context& context, const Call& call) {
-    return PlainCall{FindInModule("builtins", "ord"), Need::kPrintable, call}.Load(
+    return PlainCall{FindInModule("builtins", "ord"), Need::kBuiltIn, call}.Load(
         context, context.values.Int(0));
   });
 }

@@ -65,13 +65,13 @@ void Unpack(Context& context, const AbstractValue* sequence, int before, int aft
 const AbstractValue* Format(Context& context, const Instruction& instruction) {
   if (instruction.opcode == Opcode::kConvert) {
     constexpr std::array kNames = {"str", "repr", "ascii"};
-    return PlainCall::Of("builtins", kNames[instruction.argument - 1], Need::kPrintable,
+    return PlainCall::Of("builtins", kNames[instruction.argument - 1], Need::kBuiltIn,
                          {core::Pop(context)})
         .Text(context);
   }
   const AbstractValues operands = core::Pop(context, instruction.flag ? 2 : 1);
   if (!instruction.flag && TypeOf(operands[0]) == &PyUnicode_Type) return operands[0];
-  return PlainCall::Of("builtins", "format", Need::kPrintable, operands).Text(context);
+  return PlainCall::Of("builtins", "format", Need::kBuiltIn, operands).Text(context);
 }
 
 const AbstractValue* Display(Context& context, const Instruction& instruction) {

@@ -68,7 +68,7 @@ const AbstractValue* GetItem(Context& context, const AbstractValue* container,
           type == &PyUnicode_Type ? GetSubstring(context, container, key) : nullptr)
     return part;
   const PlainCall get =
-      PlainCall::Of("operator", "getitem", {Need::kContainer, Need::kPrintable}, {container, key});
+      PlainCall::Of("operator", "getitem", {Need::kContainer, Need::kBuiltIn}, {container, key});
   return type == &PyUnicode_Type
              ? get.Text(context)
              : get.Load(context, key->form == Form::kSlice
@@ -93,7 +93,7 @@ void SetItem(Context& context, const AbstractValue* container, const AbstractVal
     return SetInPacked(context, container, PlainIndex(context, key), value);
   if (TypeOf(container) != objects::DequeType())
     core::BailOutOn(Reason::kAssignmentToItemOf, container);
-  PlainCall::Of("operator", "setitem", {Need::kChanged, Need::kPrintable, Need::kAnything},
+  PlainCall::Of("operator", "setitem", {Need::kChanged, Need::kBuiltIn, Need::kAnything},
                 {container, key, value})
       .Perform(context);
 }
@@ -101,7 +101,7 @@ void SetItem(Context& context, const AbstractValue* container, const AbstractVal
 void DeleteItem(Context& context, const AbstractValue* container, const AbstractValue* key) {
   if (!IsDict(container) && !IsList(container)) core::BailOutOn(Reason::kDelOfItemOf, container);
   if (key->form == Form::kSlice) {
-    PlainCall::Of("operator", "delitem", {Need::kChanged, Need::kPrintable}, {container, key})
+    PlainCall::Of("operator", "delitem", {Need::kChanged, Need::kBuiltIn}, {container, key})
         .Perform(context);
   } else {
     CallPlainMethod(context, "pop", {"del", {container, key}});

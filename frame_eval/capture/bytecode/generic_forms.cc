@@ -259,7 +259,8 @@ void CountBreak(Context& context, const core::Bailout& bailout) {
       (frame.profile->behaviours[frame.position] & kRuns) == 0)
     return;
   context.hints.breaks.emplace(frame.profile, frame.position);
-  if (context.hints.breaks.size() > tuning::kMostBreaksOfInstalledCode) throw core::OverLimit{};
+  if (context.hints.breaks.size() > tuning::kMostBreaksOfInstalledCode)
+    throw core::OverLimit::kBreaks;
 }
 
 }  // namespace

@@ -140,7 +140,7 @@ void CheckSize(Context& context, PyCodeObject* code) {
       limits->is_kept_apart(code))
     core::BailOut(Reason::kCallOfLongFunction);
   if (limits.has_value() && limits->keeps_region_small && IsLargeForFirstRegion(context.graph))
-    throw core::OverLimit{};
+    throw core::OverLimit::kSize;
   const int room = context.request.origin == Origin::kSampled ? tuning::kLargestSampledRegion
                                                               : tuning::kLargestEagerRegion;
   const int longest = context.request.origin == Origin::kDecorated

@@ -73,7 +73,7 @@ const AbstractValue* ApplyToSequences(Context& context, Operator op, const Abstr
     return sequence;
   }
   if (is_text && op == Operator::kRemainder)
-    return CallOf(op, false, Need::kPrintable, operands).Text(context);
+    return CallOf(op, false, Need::kBuiltIn, operands).Text(context);
   const bool applies = op == Operator::kAdd ? TypeOf(other) == TypeOf(sequence)
                                             : op == Operator::kMultiply && IsInt(other);
   if (!applies) return nullptr;

@@ -25,7 +25,7 @@ const AbstractValue* LikelyItem(Context& context, const AbstractValue* sequence)
 
 const AbstractValue* NewArray(Context& context, const Call& call) {
   const auto [typecode, items] = call.Bind(1, {"/typecode", "/initializer"});
-  const PlainCall make = {FindInModule("array", "array"), {Need::kAtom, Need::kPrintable}, call};
+  const PlainCall make = {FindInModule("array", "array"), {Need::kAtom, Need::kBuiltIn}, call};
   PyObject* text = context.inputs.AsConstant(typecode);
   // The typecodes for characters may give a warning.
   const bool is_numeric = text != nullptr && PyUnicode_CheckExact(text) &&
@@ -48,8 +48,7 @@ const AbstractValue* NewArray(Context& context, const Call& call) {
 const AbstractValue* GetFromPacked(Context& context, const AbstractValue* sequence,
                                    const AbstractValue* key) {
   if (key->form == Form::kSlice) {
-    return PlainCall::Of("operator", "getitem", {Need::kAnything, Need::kPrintable},
-                         {sequence, key})
+    return PlainCall::Of("operator", "getitem", {Need::kAnything, Need::kBuiltIn}, {sequence, key})
         .Create(context, sequence);
   }
   return context.objects.Element(sequence, IndexFrom(context, sequence, key),
@@ -60,7 +59,7 @@ void SetInPacked(Context& context, const AbstractValue* sequence, const Abstract
                  const AbstractValue* value) {
   value = core::Resolve(context, value);
   if (key->form == Form::kSlice) {
-    PlainCall::Of("operator", "setitem", {Need::kChanged, Need::kPrintable}, {sequence, key, value})
+    PlainCall::Of("operator", "setitem", {Need::kChanged, Need::kBuiltIn}, {sequence, key, value})
         .Perform(context);
     return;
   }
@@ -88,7 +87,7 @@ void AddPackedSequences(FunctionTable& table) {
     table.Add("builtins", type->tp_name, [type](Context& context, const Call& call) {
       // A second argument would name a codec, which may be written in Python.
       call.Bind(0, {"/source"});
-      return PlainCall{PyRef::Borrow(AsObject(type)), Need::kPrintable, call}.Create(
+      return PlainCall{PyRef::Borrow(AsObject(type)), Need::kBuiltIn, call}.Create(
           context, context.objects.predictor.Like(type, context.values.Int(0)));
     });
   }

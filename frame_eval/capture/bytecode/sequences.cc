@@ -147,8 +147,7 @@ const AbstractValue* GetFromSequence(Context& context, const AbstractValue* sequ
   core::TypePredictor& predictor = context.objects.predictor;
   if (key->form == Form::kSlice) {
     if (const AbstractValue* known = SliceOfItems(context, sequence, key)) return known;
-    return PlainCall::Of("operator", "getitem", {Need::kAnything, Need::kPrintable},
-                         {sequence, key})
+    return PlainCall::Of("operator", "getitem", {Need::kAnything, Need::kBuiltIn}, {sequence, key})
         .Create(context, predictor.Like(IsList(sequence) ? &PyList_Type : &PyTuple_Type,
                                         predictor.Item(sequence)));
   }
@@ -172,7 +171,7 @@ const AbstractValue* GetFromSequence(Context& context, const AbstractValue* sequ
 void SetInList(Context& context, const AbstractValue* list, const AbstractValue* key,
                const AbstractValue* value) {
   if (key->form == Form::kSlice) {
-    PlainCall::Of("operator", "setitem", {Need::kChanged, Need::kPrintable, Need::kContainer},
+    PlainCall::Of("operator", "setitem", {Need::kChanged, Need::kBuiltIn, Need::kContainer},
                   {list, key, core::Resolve(context, value)})
         .Perform(context);
     return;

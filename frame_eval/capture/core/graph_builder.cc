@@ -7,6 +7,13 @@
 
 namespace stillframe::capture::core {
 
+void AbandonWork(const ir::Region& region, size_t first) {
+  for (size_t i = first; i < region.nodes.size(); ++i) {
+    ir::Node& node = *region.nodes[i];
+    node.is_quiet |= node.IsMap() || node.op == ir::Op::kReduce || node.op == ir::Op::kMatmul;
+  }
+}
+
 void GraphBuilder::BeginInstruction() {
   ++size_;
   Locate(path_.UsersFrame());

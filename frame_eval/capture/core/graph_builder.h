@@ -13,6 +13,10 @@
 
 namespace stillframe::capture::core {
 
+// Notes that a library call or the interpreter is going to repeat the work of the region's nodes
+// from `first` on. Those then give no warnings, and so are removed as dead.
+void AbandonWork(const ir::Region& region, size_t first);
+
 class GraphBuilder {
  public:
   GraphBuilder(CapturedRegion& region, ir::Builder& builder, const HeapState& heap,

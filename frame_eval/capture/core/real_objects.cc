@@ -102,8 +102,9 @@ AbstractValues RealObjects::Prepare(const Operation& operation, const AbstractVa
     const bool is_stored = has_needs && need == Need::kAnything;
     Use use = !is_first && (changes || is_stored) ? Use::kKeeps : Use::kKeepsItems;
     if (!changes && (operation.kind == Operation::Kind::kGetEntry || need == Need::kKey ||
-                     need == Need::kKeys || need == Need::kSearched || need == Need::kPrintable ||
-                     operation.needs[0] == Need::kCompared || operation.needs[0] == Need::kEquated))
+                     need == Need::kKeys || need == Need::kComparable || need == Need::kSearched ||
+                     need == Need::kBuiltIn || operation.needs[0] == Need::kCompared ||
+                     operation.needs[0] == Need::kEquated))
       use = Use::kCompares;
     prepared.push_back(Prepare(
         operand, context_.policy.needs_virtual_objects ? Use::kCompares : use, false, operands));

@@ -41,9 +41,7 @@ struct CaptureLimits {
 };
 
 // Capture throws it on reaching one of those limits.
-struct OverLimit {
-  bool has_run_out_of_time;
-};
+enum class OverLimit : uint8_t { kTime, kSize, kBreaks };
 
 struct LastingHints;
 

@@ -181,6 +181,8 @@ const AbstractValue* NativeOrLibraryCall(Context& context,
                                          PyObject* function, Effect effect, const Call& call) {
   AbstractValues operands = OperandsOf(call);
   AbstractValues doubtful;
+  const ir::Region& region = *context.builder.region();
+  const size_t nodes_before = region.nodes.size();
   try {
     if (effect != Effect::kNoCall && !BehavesAsTested(call.name))
       core::BailOut({Reason::kChangedInNewNumpy, call.name});
@@ -194,6 +196,7 @@ const AbstractValue* NativeOrLibraryCall(Context& context,
         }))
       throw;
   }
+  core::AbandonWork(region, nodes_before);
   const bool changes_lists = effect == Effect::kOnlyWrites && call.name.ends_with("shuffle");
   for (const AbstractValue*& operand : operands) {
     if (operand->form == Form::kFlat)

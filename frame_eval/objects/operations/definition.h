@@ -2,8 +2,7 @@
 // fast paths.
 //
 // The definitions are in families/, where each file has the code of a few related operations and
-// ends with their table. Capture, the analyses and the runtime all read those tables, and keep no
-// lists of kinds themselves.
+// ends with their table. Capture, the analyses and the runtime all read those tables.
 #pragma once
 
 #include <optional>

@@ -10,21 +10,22 @@
 namespace stillframe::objects {
 
 enum class Need : uint8_t {
-  kAnything,   // It is only stored or passed on.
-  kKey,        // It is hashed or compared, together with all that it holds.
-  kKeys,       // A built-in container whose items are such keys.
-  kPrintable,  // It is formatted as text, together with all that it holds.
-  kAtom,       // A Python number, a string or `None`.
-  kContainer,  // A built-in container, whose items are only passed on.
-  kStorage,    // A dict, or an instance of a subclass, of which only the stored entries are read.
-  kEntries,    // A dict, or a built-in container of pairs that start with a key.
-  kRows,       // A list or a tuple of lists and tuples.
-  kSequence,   // A list or a tuple, whose items are only passed on.
-  kSearched,   // A container that is searched for the next argument, perhaps between bounds.
-  kCompared,   // A key that is ordered against the next argument, which must be a key too.
-  kEquated,    // The same for `==` and `!=`, which can often tell from the lengths.
-  kChanged,    // A container that is changed.
-  kSorted,     // A container that is changed, and whose items are compared with each other.
+  kAnything,    // It is only stored or passed on.
+  kKey,         // It is searched for or hashed, together with all that it holds.
+  kKeys,        // A built-in container whose items are such keys.
+  kComparable,  // It and all that it holds may be compared with any other such object.
+  kBuiltIn,     // It and all that it holds have built-in classes, as formatting and indexing need.
+  kAtom,        // A Python number, a string or `None`.
+  kContainer,   // A built-in container, whose items are only passed on.
+  kStorage,     // A dict, or an instance of a subclass, of which only the stored entries are read.
+  kEntries,     // A dict, or a built-in container of pairs that start with a key.
+  kRows,        // A list or a tuple of lists and tuples.
+  kSequence,    // A list or a tuple, whose items are only passed on.
+  kSearched,    // A container that is searched for the next argument, perhaps between bounds.
+  kCompared,    // A key that is ordered against the next argument, which must be a key too.
+  kEquated,     // The same for `==` and `!=`, which can often tell from the lengths.
+  kChanged,     // A container that is changed.
+  kSorted,      // A container that is changed, and whose items are compared with each other.
   kSearchedAndChanged,
 };
 

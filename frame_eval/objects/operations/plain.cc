@@ -58,19 +58,21 @@ bool AllItems(PyObject* container, absl::FunctionRef<bool(PyObject*)> holds) {
   return PyErr_Occurred() == nullptr;
 }
 
-bool IsPlain(PyObject* object, bool is_key, Permission permits, int depth = 0) {
+// The need is `kKey`, `kComparable` or `kBuiltIn`.
+bool IsPlain(PyObject* object, Need need, Permission permits, int depth = 0) {
   if (IsNumberOrText(object)) return true;
+  const bool is_key = need != Need::kBuiltIn;
   // A NaN as a key is compared by identity, which compiled code does not keep for NumPy's scalars.
   if (const std::optional<DType> dtype = DTypeOfScalarType(Py_TYPE(object)))
     return !is_key || !IsFloat(*dtype) || heap::PlainObject(object).tag != heap::Tag::kObject;
   if (depth == tuning::kDeepestPlainContainer) return false;
-  const auto is_plain = [&](PyObject* item) { return IsPlain(item, is_key, permits, depth + 1); };
+  const auto is_plain = [&](PyObject* item) { return IsPlain(item, need, permits, depth + 1); };
   if (PySlice_Check(object)) {
     const auto* slice = reinterpret_cast<PySliceObject*>(object);
     return is_plain(slice->start) && is_plain(slice->stop) && is_plain(slice->step);
   }
-  // A set knows the hashes of its items already.
-  if (is_key && PyAnySet_CheckExact(object)) return true;
+  // A set knows the hashes of its items already, and a search refuses to run their `__eq__`.
+  if (need == Need::kKey && PyAnySet_CheckExact(object)) return true;
   if (is_key && ComparesAsTuple(object)) return AllItems(object, is_plain);
   if (!IsContainer(object, permits)) return is_key && GoesByIdentity(Py_TYPE(object));
   if (!IsDict(object)) return AllItems(object, is_plain);
@@ -88,6 +90,9 @@ class Matcher {
 
   // Whether `left` can be ordered against `right`. Only the first items that differ are ordered.
   bool MayOrder(PyObject* left, PyObject* right, int depth = 0) const {
+    if (AreSets(left, right))
+      return OfSets(left, right, Py_LE) != Match::kNotPlain &&
+             OfSets(left, right, Py_GE) != Match::kNotPlain;
     if (!AreSequencesOfOneClass(left, right) || depth == tuning::kDeepestPlainContainer)
       return IsKey(left) && IsKey(right);
     for (Py_ssize_t i = 0; i < std::min(Py_SIZE(left), Py_SIZE(right)); ++i) {
@@ -105,6 +110,7 @@ class Matcher {
     if (depth == tuning::kDeepestPlainContainer) return Match::kNotPlain;
     if (AreSequencesOfOneClass(left, right)) return OfSequences(left, right, depth + 1);
     if (IsDict(left) && IsDict(right)) return OfDicts(left, right, depth + 1);
+    if (AreSets(left, right)) return OfSets(left, right, Py_EQ);
     if (EqualsOnlyItsKind(left) && EqualsOnlyItsKind(right) && Py_TYPE(left) != Py_TYPE(right))
       return Match::kDifferent;
     if (Py_IS_TYPE(left, DequeType()) && Py_IS_TYPE(right, DequeType()))
@@ -151,15 +157,26 @@ class Matcher {
     return Py_TYPE(left) == Py_TYPE(right) && (PyList_CheckExact(left) || PyTuple_CheckExact(left));
   }
 
-  // It is asked of two objects of which at least one is a container, and at most one is a dict.
-  static bool EqualsOnlyItsKind(PyObject* object) {
-    return IsNumberOrText(object) || PyList_CheckExact(object) || PyTuple_CheckExact(object) ||
-           IsDict(object) || Py_IS_TYPE(object, DequeType());
+  static bool AreSets(PyObject* left, PyObject* right) {
+    return PyAnySet_CheckExact(left) && PyAnySet_CheckExact(right);
   }
 
-  static Match OfPlain(PyObject* left, PyObject* right) {
-    const int equal = PyObject_RichCompareBool(left, right, Py_EQ);
+  // It is asked of two objects of which at least one is a container, and which are not two dicts or
+  // two sets.
+  static bool EqualsOnlyItsKind(PyObject* object) {
+    return IsNumberOrText(object) || PyList_CheckExact(object) || PyTuple_CheckExact(object) ||
+           IsDict(object) || PyAnySet_CheckExact(object) || Py_IS_TYPE(object, DequeType());
+  }
+
+  static Match OfPlain(PyObject* left, PyObject* right, int comparison = Py_EQ) {
+    const int equal = PyObject_RichCompareBool(left, right, comparison);
     return equal < 0 ? Match::kNotPlain : equal > 0 ? Match::kEqual : Match::kDifferent;
+  }
+
+  // Only their tables know which items would be compared, so the comparison is simply tried.
+  static Match OfSets(PyObject* left, PyObject* right, int comparison) {
+    const RefusedCalls refused;
+    return OfPlain(left, right, comparison);
   }
 
   static std::optional<std::span<PyObject* const>> Between(std::span<PyObject* const> items,
@@ -175,7 +192,7 @@ class Matcher {
     return items.subspan(ends[0], count);
   }
 
-  bool IsKey(PyObject* object) const { return IsPlain(object, true, permits_); }
+  bool IsKey(PyObject* object) const { return IsPlain(object, Need::kComparable, permits_); }
 
   // A container takes an item to be equal to itself.
   Match OfItems(PyObject* left, PyObject* right, int depth) const {
@@ -218,7 +235,7 @@ class Matcher {
   }
 
   Match OfEntry(PyObject* dict, PyObject* key, PyObject* value, int depth) const {
-    if (!IsKey(key)) return Match::kNotPlain;
+    if (!IsPlain(key, Need::kKey, permits_)) return Match::kNotPlain;
     if (PyObject* found = LookUpPlainly(dict, key)) return OfItems(found, value, depth);
     return PyErr_Occurred() != nullptr ? Match::kNotPlain : Match::kDifferent;
   }
@@ -275,19 +292,20 @@ PyObject* SortedBy(PyObject* /*self*/, PyObject* const* arguments, Py_ssize_t /*
 }  // namespace
 
 std::optional<bool> ContainsPlainly(PyObject* container, PyObject* wanted, Permission permits) {
-  if (!IsPlain(wanted, true, permits)) return std::nullopt;
+  if (!IsPlain(wanted, Need::kKey, permits)) return std::nullopt;
   const Match match = Matcher(permits).Find(container, wanted);
   return match != Match::kNotPlain ? std::optional(match == Match::kEqual) : std::nullopt;
 }
 
 bool MeetsNeed(Need need, PyObject* object, Permission permits, std::span<PyObject* const> rest) {
-  const auto is_key = [&](PyObject* item) { return IsPlain(item, true, permits); };
+  const auto is_key = [&](PyObject* item) { return IsPlain(item, Need::kKey, permits); };
   switch (need) {
     case Need::kAnything:
       return true;
     case Need::kKey:
-    case Need::kPrintable:
-      return IsPlain(object, need == Need::kKey, permits);
+    case Need::kComparable:
+    case Need::kBuiltIn:
+      return IsPlain(object, need, permits);
     case Need::kKeys:
       return MeetsNeed(Need::kContainer, object, permits) && is_key(object);
     case Need::kAtom:
@@ -299,10 +317,10 @@ bool MeetsNeed(Need need, PyObject* object, Permission permits, std::span<PyObje
       return PyDict_Check(object) && permits(object, false);
     case Need::kEntries:
       if (!IsContainer(object, permits)) return false;
-      return IsDict(object) || AllItems(object, [&](PyObject* pair) {
-               return PyTuple_CheckExact(pair) && Py_SIZE(pair) == 2 &&
-                      is_key(PyTuple_GET_ITEM(pair, 0));
-             });
+      if (IsDict(object)) return cpython::HasOnlyStringKeys(object) || AllItems(object, is_key);
+      return AllItems(object, [&](PyObject* pair) {
+        return PyTuple_CheckExact(pair) && Py_SIZE(pair) == 2 && is_key(PyTuple_GET_ITEM(pair, 0));
+      });
     case Need::kRows:
       return AllItems(
           object, [](PyObject* row) { return PyTuple_CheckExact(row) || PyList_CheckExact(row); });
@@ -317,7 +335,7 @@ bool MeetsNeed(Need need, PyObject* object, Permission permits, std::span<PyObje
     case Need::kChanged:
       return permits(object, true);
     case Need::kSorted:
-      return permits(object, true) && is_key(object);
+      return permits(object, true) && IsPlain(object, Need::kComparable, permits);
     case Need::kSearchedAndChanged:
       return permits(object, true) && Matcher(permits).MaySearch(object, rest);
   }

@@ -33,8 +33,15 @@ _OBSTACLES = (
     Remark("is too short to be compiled by itself"),
     Remark("was not reached again soon enough to be timed", _DECORATE),
     Remark("was about to end when it was found"),
-    Remark("was not compiled, to keep the program from losing more time", _RUN_AGAIN),
+    Remark(
+        "was not compiled, to keep the program from losing more time",
+        "Run it again, or for longer. Failing that, have it in a function with @sf.try_ast.",
+    ),
     Remark("would have stopped the program for too long to compile", _DECORATE),
+    Remark(
+        "has several graph breaks, and so was unlikely to gain",
+        "`sf.preview` shows them for a function.",
+    ),
     Remark("has nothing that can be compiled", "`sf.preview` shows why for a function."),
     Remark("recurses too deeply", "Write the recursion as a loop."),
 )
@@ -46,6 +53,7 @@ class _Site(NamedTuple):
     is_chosen: bool
     obstacle: int
     is_compiling: bool
+    waits_for_processor: bool
     speed_up: float
     """It is 0 if no trial has ended."""
 
@@ -83,6 +91,11 @@ def _about_site(site: _Site, has_code: bool) -> Remark | None:
     subject = f"the loop at line {site.line}" if site.is_loop else "the function"
     if site.is_chosen and site.speed_up > 1:
         return Remark(f"{subject} runs compiled, {site.speed_up:.1f} times as fast as in CPython")
+    if site.is_chosen and site.waits_for_processor and not has_code:
+        return Remark(
+            f"{subject} was waiting for a free processor to be compiled on",
+            "Run it once while a processor is idle, or have it in a function with @sf.try_ast.",
+        )
     if site.is_chosen and not has_code:
         state = "compiled" if site.is_compiling else "timed"
         return Remark(f"{subject} ended while it was being {state}", _RUN_AGAIN)

@@ -202,5 +202,4 @@ def test_a_column_times_a_row(dtype, special):
     column, row = terms((40, 1), dtype), terms((1, 37), dtype)
     check(products, column, row)
     column[3] = row[0, 6] = getattr(np.finfo(dtype), special) if type(special) is str else special
-    with np.errstate(under="warn"):
-        (check if special == 0 else compare)(products, column, row)
+    (check if special in (0, "tiny") else compare)(products, column, row)

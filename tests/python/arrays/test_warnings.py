@@ -1,6 +1,7 @@
 """Arithmetic errors warn or raise as `np.errstate` says."""
 
 import copy
+import operator
 import sys
 import warnings
 
@@ -454,3 +455,13 @@ def test_a_library_call_warns_from_the_line_of_an_inlined_function():
     decorated = sf.to_static(lambda a: helper(a * 2))
     assert places(decorated) == places(helper) != []
     assert sf.stats(decorated).compiled_calls == 2
+
+
+@pytest.mark.parametrize(
+    "multiply", [lambda a, out: np.matmul(a, a, out=out), lambda a, out: operator.imatmul(out, a)]
+)
+def test_work_that_is_left_to_numpy_half_way_warns_once(multiply):
+    decorated = sf.try_ast(lambda a, out: multiply(a + 1, out))
+    with pytest.warns(RuntimeWarning, match="overflow") as caught:
+        decorated(np.full((9, 9), 1e200), np.full((9, 9), 1e200, order="F"))
+    assert (len(caught), sf.stats(decorated).compiled_calls) == (1, 1)

@@ -57,7 +57,8 @@ def test_an_expression_has_one_version():
     decorated, pairs = sf.try_ast(f), pairs_of(ORDINARY)
     with retiring_off():
         assert [decorated(pairs) for _ in range(3)] == [f(pairs)] * 3
-    assert sf.explain(decorated, pairs).graph.count("sqrt") == 1
+    graphs = sf.explain(decorated, pairs).graph.split("\ngraph ")[1:]
+    assert {graph.count("sqrt") for graph in graphs} == {1}
 
 
 def test_a_nan_keeps_its_identity():

@@ -6,6 +6,7 @@ when it meets that item, so a call that runs natively to its end has not looked 
 
 import itertools
 import random
+import types
 from collections import defaultdict, deque
 
 import numpy as np
@@ -174,4 +175,39 @@ def test_an_index_that_runs_python_is_not_taken_for_a_key():
 
     with tally() as counted:
         compare(f, list(range(9)), [0, 1, Last(), Last()])
+    assert counted.host_operations > 0
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda mine, given: {"b": 1}.update(dict.fromkeys(given)),
+        lambda mine, given: mine == given,
+        lambda mine, given: [mine] <= [given],
+        lambda mine, given: [mine].count(given),
+        lambda mine, given: sorted([mine, given]),
+    ],
+)
+def test_methods_of_keys_inside_tables_run_as_often_as_in_python(use):
+    class Key:
+        def __hash__(self):
+            calls.append(("hash", state.turns))
+            return hash("b")
+
+        def __eq__(self, other):
+            calls.append(("eq", state.turns))
+            return False
+
+    def f(mine, tables):
+        for given in tables:
+            state.turns += 1
+            use(mine, given)
+
+    seen = []
+    for function in f, sf.try_ast(f):
+        calls, state = [], types.SimpleNamespace(turns=0)
+        with tally() as counted:
+            function({"b"}, [{"b"}, {"b"}, {"c"}, {Key()}])
+        seen.append(calls)
+    assert seen[0] == seen[1]
     assert counted.host_operations > 0

@@ -317,6 +317,21 @@ def test_loop_that_loses_is_retired_and_reported(folder):
     assert any("a call of `id` cannot be compiled" in remark for remark in entry["remarks"])
 
 
+def test_second_run_does_not_say_that_code_which_was_too_short_has_lost(folder):
+    program = """
+        import collections, itertools
+
+        def tiny(x):
+            return x
+
+        collections.deque(map(tiny, itertools.repeat(0, 4_000_000)), 0)
+    """
+    folder.write("a.py", PRELUDE, program)
+    for _ in range(2):
+        remarks = run(folder, CACHE_DIR=folder.path / "cache")[1]["tiny"]["remarks"]
+        assert "the function is too short to be compiled by itself" in remarks
+
+
 def test_report_says_where_the_time_went_and_what_would_help(folder):
     program = """
         import fractions, numpy as np
@@ -357,6 +372,29 @@ def test_break_inside_a_library_names_the_innermost_cause(folder):
         "a call of `outer` cannot be compiled, since in `inner`, at theirs.py:2, a call of `id`"
         in folder.start(*STILLFRAME_AT_ONCE, "--report", "a.py")[2]
     )
+
+
+def test_time_in_a_long_installed_function_goes_to_it_and_not_to_its_caller(folder):
+    steps = "".join(f"    x = np.sqrt(x * x + {n}.5)\n" for n in range(12))
+    folder.write(
+        "site-packages/theirs.py", f"import numpy as np\ndef step(x):\n{steps}    return x"
+    )
+    program = f"""
+        import sys; sys.path.append("site-packages")
+        import numpy as np, theirs
+
+        def main():
+            x = np.ones(20_000)
+            for _ in {ENDLESS}:
+                x = theirs.step(x)
+                if is_done(0):
+                    break
+
+        main()
+    """
+    folder.write("a.py", PRELUDE, program)
+    entries = run(folder)[1]
+    assert [name for name, entry in entries.items() if entry["regions"]] == ["step"]
 
 
 def test_signals_and_timers_are_the_programs_own(folder):
