@@ -687,7 +687,7 @@ inline constexpr int kQuickIntervalPerSampleTime = 30;
 inline constexpr std::chrono::milliseconds kBudgetForQuickSamples{17};
 // While sampling is frugal, it is this many times instead.
 inline constexpr int kFrugalIntervalPerSampleTime = 400;
-// That is so while less than half of the first budget is left, and after this many sites have been
+// That is so while the budget is too low for a minor site, and after this many sites have been
 // tried in vain by a program that has gained nothing yet.
 inline constexpr int kFailuresBeforeFrugality = 3;
 // A thread that takes longer to answer was in a function of a library, and not in the interpreter.
@@ -810,7 +810,7 @@ inline constexpr int kLargestFirstPlainRegion = 10'000;
 inline constexpr int kMostArraysInPlainRegion = 150;
 // With that little, it also gives up on installed code in which more instructions than this both
 // run and cannot be compiled.
-inline constexpr size_t kMostBreaksOfInstalledCode = 2;
+inline constexpr size_t kMostBreaksOfInstalledCode = 1;
 // Code whose work on objects is all in fast paths gets a trial if one unit takes at most this long.
 inline constexpr std::chrono::milliseconds kLongestUnitOfFastPaths{200};
 // With this much, LLVM may take a processor from the program, whatever it compiles.
@@ -874,8 +874,9 @@ inline constexpr std::chrono::milliseconds kMostOverrun{3};
 inline constexpr std::chrono::microseconds kTimeBetweenReadings{40};
 // and at least once in this many iterations, calls or steps,
 inline constexpr int kMostUnitsBetweenReadings = 64;
-// or in this many operations that take no fast path during a trial.
+// or during a trial in this many operations that take no fast path, or this many generic forms.
 inline constexpr int64_t kOperationsBetweenReadings = 2048;
+inline constexpr int64_t kGenericFormsBetweenReadings = 64;
 // In a longer lap, the time for which the thread was off its processor is left out.
 inline constexpr std::chrono::microseconds kLongestUncheckedLap{250};
 // What a function with no decorator loses in each call that we intercept.

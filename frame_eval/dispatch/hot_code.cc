@@ -291,20 +291,21 @@ class StackVisit {
                             (link.site->surrounds_compiled_code || link.watch->HasWinningLoop()
                                  ? tuning::kHeatFactorAroundWinner
                                  : 1);
+      const bool is_major = is_users && link.site->obstacle != Obstacle::kSlower &&
+                            heat_of(link) >= tuning::kShareOfMajorSite * heat_of_all;
+      const auto is_affordable = [&] {
+        return (is_major || !IsBudgetLow()) && link.site->CanAfford(link.site->needed_budget);
+      };
       // A site that has had most of the recent samples is soon going to be hot.
       if (2 * heat_of(link) > heat_of_all && heat_of(link) > 2 && heat_of(link) < needed &&
-          (is_users || !is_importing_) && link.site->CanAfford(link.site->needed_budget))
+          (is_users || !is_importing_) && is_affordable())
         SampleSoon();
       const bool is_hot =
           is_users ? heat_of(link) >= std::max(tuning::kShareOfHeat * most, needed)
                    : heat_of(link) >= tuning::kShareOfHeatInPackage * most && most >= needed;
       if (!is_hot || (!is_users && found != nullptr && found->watch->owner == Owner::kUser))
         continue;
-      const bool is_major = is_users && link.site->obstacle != Obstacle::kSlower &&
-                            heat_of(link) >= tuning::kShareOfMajorSite * heat_of_all;
-      if ((is_major ||
-           Budget() >= Scaled(tuning::kFirstBudget, tuning::kShareOfBudgetForMinorSite)) &&
-          link.site->CanAfford(link.site->needed_budget)) {
+      if (is_affordable()) {
         found = &link;
       } else if (link.site->obstacle == Obstacle::kNone) {
         link.site->obstacle = Obstacle::kNoBudget;

@@ -217,9 +217,12 @@ int64_t RegionRun::Perform(int64_t number, int64_t* slots) {
   if (!generic_run_->Run(operation, slots)) return objects::kFailed;
   const int64_t for_drops = std::exchange(cost_of_drops_, 0) / tuning::kTimeOfHostEvent.count();
   further_events_ += for_drops;
-  return Account(supervisor->CountEvents(1 + for_drops) ? tuning::kWorkBetweenPolls
-                                                        : tuning::kWorkOfGenericForm,
-                 0);
+  const bool is_look_due = supervisor->CountEvents(1 + for_drops);
+  // A generic form may take any time, so a trial reads the clock sooner than for other operations.
+  const bool is_reading_due =
+      ++generic_forms_ % tuning::kGenericFormsBetweenReadings == 0 && supervisor->is_in_trial();
+  return Account(
+      is_look_due || is_reading_due ? tuning::kWorkBetweenPolls : tuning::kWorkOfGenericForm, 0);
 }
 
 inline int64_t RegionRun::Account(int64_t work, int64_t bytes) {

@@ -160,6 +160,7 @@ class RegionRun final : public objects::ObjectRuntime {
   // nearer, but does not count as the work of compiled code.
   int64_t work_of_operations_ = 0;
   int64_t operations_ = 0;
+  int64_t generic_forms_ = 0;
   int64_t further_events_ = 0;  // See `host_events`. It includes those of nested runs.
   // This is estimated from a sample of the operations.
   Duration time_on_real_objects_ = {};

@@ -71,6 +71,10 @@ Duration Budget() {
 
 void Spend(Duration time) { Add(-time, tuning::kMostBudget); }
 
+bool IsBudgetLow() {
+  return Budget() < Scaled(tuning::kFirstBudget, tuning::kShareOfBudgetForMinorSite);
+}
+
 Duration LeastBudgetForCapture() { return least_for_capture; }
 
 void NoteCapture(bool has_finished) {

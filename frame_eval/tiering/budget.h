@@ -22,6 +22,8 @@ Time OpenBudgetInChild();
 // It is negative while it is overdrawn.
 Duration Budget();
 void Spend(Duration time);
+// Whether it is too low for a site that is less likely to gain.
+bool IsBudgetLow();
 // What must be left for a capture to begin. One that runs out of time is wasted, so this doubles
 // with each of those, until a capture finishes.
 Duration LeastBudgetForCapture();

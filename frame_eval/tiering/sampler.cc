@@ -237,7 +237,7 @@ class Sampler {
     usual_time_ =
         std::min(Clock::now() - now + waking, usual_time_ * 5 / 4 + std::chrono::microseconds(2));
     Spend(usual_time_);
-    const bool is_frugal = 2 * Budget() < tuning::kFirstBudget || HasOnlyFailed();
+    const bool is_frugal = IsBudgetLow() || HasOnlyFailed();
     longest_interval_ = is_frugal ? tuning::kFrugalSampleInterval : tuning::kLongestSampleInterval;
     const int factor = is_frugal ? tuning::kFrugalIntervalPerSampleTime
                        : Budget() > tuning::kBudgetForQuickSamples

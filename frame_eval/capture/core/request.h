@@ -34,7 +34,7 @@ struct CaptureLimits {
   std::chrono::steady_clock::time_point deadline;
   // Once the region is large, a function that is not short must not be inlined.
   bool keeps_region_small;
-  // Capture gives up once several instructions that are known to run cannot be compiled.
+  // Capture gives up once a few instructions that are known to run cannot be compiled.
   bool allows_few_breaks;
   // Unless it is null, it says of a function that is not short whether it must be called instead.
   bool (*is_kept_apart)(PyCodeObject* code) = nullptr;
