@@ -678,7 +678,7 @@ inline constexpr std::chrono::microseconds kShortestSampleInterval{1000};
 inline constexpr std::chrono::microseconds kLongestSampleInterval{8000};
 // or to this while sampling is frugal,
 inline constexpr std::chrono::microseconds kFrugalSampleInterval{20'000};
-// or to this while no thread runs Python code.
+// or to this while no thread runs Python code, or the budget is exhausted.
 inline constexpr std::chrono::microseconds kIdleSampleInterval{100'000};
 // The interval is also at least this many times what the last sample has taken.
 inline constexpr int kIntervalPerSampleTime = 150;
@@ -703,11 +703,11 @@ inline constexpr double kSamplesOfCooling = 256;
 // A site in the user's own code is tried at this heat,
 inline constexpr double kHeatOfUsersCode = 7;
 // and one in an installed package, where more runs briefly and less can be compiled, at this.
-inline constexpr double kHeatOfInstalledCode = 24;
+inline constexpr double kHeatOfInstalledCode = 18;
 // These are so many times as high for a site around one that has won,
 inline constexpr double kHeatFactorAroundWinner = 4;
 // and for the code that a package runs while it is being imported.
-inline constexpr double kHeatFactorOfImport = 8;
+inline constexpr double kHeatFactorOfImport = 10;
 // A sample counts this many times for the sites around one in plain Python that was too short.
 inline constexpr double kHeatFactorAroundShortSite = 2;
 // The innermost site is tried that has this share of the heat of the hottest one around it.
@@ -761,7 +761,7 @@ inline constexpr double kShareOfTimeForBudget = 0.007;
 // by this share of the time that the user's own code spends in the interpreter, where most is to be
 // gained, until that has added the second figure,
 inline constexpr double kShareOfInterpretedTimeForBudget = 0.016;
-inline constexpr std::chrono::milliseconds kMostBudgetFromInterpretedTime{20};
+inline constexpr std::chrono::milliseconds kMostBudgetFromInterpretedTime{10};
 // and by this share of the time that compiled code saves,
 inline constexpr double kShareOfSavingsForBudget = 0.5;
 // which is believed up to this many times the time that it takes,

@@ -32,12 +32,12 @@ bool IsIn(const Watch& watch, std::string_view package) {
   return watch.module.substr(0, watch.module.find('.')) == package;
 }
 
-// Whether a region of the user's code would call this function, and not compile it as a part of
-// itself. Capture has its own forms of many functions of NumPy and SciPy.
+// Whether a region of the user's code is likely to call this function, and not compile it as a part
+// of itself. Capture has its own forms of many functions of NumPy and SciPy.
 bool IsKeptApart(Frame frame, const Watch& watch) {
+  constexpr int kUnitsPerInstruction = 3;  // It is a rough figure, which spares decoding the code.
   return watch.owner == Owner::kPackage && !IsIn(watch, "numpy") && !IsIn(watch, "scipy") &&
-         StaticFunctionManager::Instance().ProfileOf(frame.code()).bytecode.size() >
-             tuning::kShortFunction;
+         Py_SIZE(frame.code()) > Py_ssize_t{kUnitsPerInstruction} * tuning::kShortFunction;
 }
 
 // The main heads of the loops that the frame is in and that can be entered, from the outermost.

@@ -95,6 +95,10 @@ bool HasOnlyFailed() {
   return kAccount->failures >= tuning::kFailuresBeforeFrugality && !HasGained();
 }
 
+bool IsBudgetExhausted() {
+  return kAccount->failures > 0 && !HasGained() && Budget() < least_for_capture;
+}
+
 void AddInterpretedTime(Duration time) {
   const Duration share = Scaled(time, tuning::kShareOfInterpretedTimeForBudget);
   const Duration sum(kAccount->from_interpreted_time += share.count());

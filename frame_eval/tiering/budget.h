@@ -35,6 +35,8 @@ void ChargeForLoss();
 void NoteFailure();
 // Whether there have been several of those, and compiled code has yet to win back the first budget.
 bool HasOnlyFailed();
+// Whether failures have left too little for any capture, and nothing has gained.
+bool IsBudgetExhausted();
 // Counts time in which CPython has run the user's own code.
 void AddInterpretedTime(Duration time);
 // A negative saving is spent.

@@ -238,7 +238,9 @@ class Sampler {
         std::min(Clock::now() - now + waking, usual_time_ * 5 / 4 + std::chrono::microseconds(2));
     Spend(usual_time_);
     const bool is_frugal = IsBudgetLow() || HasOnlyFailed();
-    longest_interval_ = is_frugal ? tuning::kFrugalSampleInterval : tuning::kLongestSampleInterval;
+    longest_interval_ = IsBudgetExhausted() ? tuning::kIdleSampleInterval
+                        : is_frugal         ? tuning::kFrugalSampleInterval
+                                            : tuning::kLongestSampleInterval;
     const int factor = is_frugal ? tuning::kFrugalIntervalPerSampleTime
                        : Budget() > tuning::kBudgetForQuickSamples
                            ? tuning::kQuickIntervalPerSampleTime
