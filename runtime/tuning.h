@@ -803,7 +803,7 @@ inline constexpr double kOverrunOfCapture = 1.5;
 inline constexpr std::chrono::milliseconds kBudgetForLargeRegion{80};
 // once it has this size. Those functions are then compiled one by one, which gains sooner.
 inline constexpr int kLargestFirstRegion = 3'500;
-// The functions of plain Python are too short for that, so its limit is higher.
+// The user's functions in plain Python are too short for that, so their limit is higher.
 inline constexpr int kLargestFirstPlainRegion = 10'000;
 // That is for a region in which no more instructions than this give an array or have a generic
 // form.

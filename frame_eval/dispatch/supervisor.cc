@@ -327,7 +327,7 @@ bool Supervisor::MayCapture(StaticFunctionManager::Variants& variants,
     limits = {
         .deadline = start + std::min<Duration>(preparation + allowed, tuning::kLongestCapture),
         .keeps_region_small = is_thrifty,
-        .allows_few_breaks = is_thrifty && !is_users,
+        .gives_up_early = is_thrifty && !is_users,
         .is_kept_apart = is_users ? IsInstalled : nullptr};
     return true;
   }

@@ -254,7 +254,7 @@ States RunGenerically(Context& context, const core::Bailout& bailout) {
 void CountBreak(Context& context, const core::Bailout& bailout) {
   const std::optional<core::CaptureLimits>& limits = context.request.limits;
   const Frame& frame = context.path.before().frame();
-  if (!limits.has_value() || !limits->allows_few_breaks ||
+  if (!limits.has_value() || !limits->gives_up_early ||
       (bailout.kind != ir::ExitKind::kUnsupported && bailout.kind != ir::ExitKind::kStep) ||
       (frame.profile->behaviours[frame.position] & kRuns) == 0)
     return;

@@ -122,10 +122,11 @@ const AbstractValue* ChangeErrorState(Context& context, const AbstractValue* met
                                      call.positional, context.values.None(), /*writes=*/true);
 }
 
-bool IsLargeForFirstRegion(const core::GraphBuilder& graph) {
+bool IsLarge(const core::GraphBuilder& graph, const core::CaptureLimits& limits) {
   const bool works_on_arrays = graph.needs_for_inlining() > tuning::kMostArraysInPlainRegion;
-  return graph.size() >
-         (works_on_arrays ? tuning::kLargestFirstRegion : tuning::kLargestFirstPlainRegion);
+  return graph.size() > (works_on_arrays || limits.gives_up_early
+                             ? tuning::kLargestFirstRegion
+                             : tuning::kLargestFirstPlainRegion);
 }
 
 // Stops the inlining of a function that would make the region too slow to capture or to compile.
@@ -139,7 +140,7 @@ void CheckSize(Context& context, PyCodeObject* code) {
   if (may_call && limits.has_value() && limits->is_kept_apart != nullptr &&
       limits->is_kept_apart(code))
     core::BailOut(Reason::kCallOfLongFunction);
-  if (limits.has_value() && limits->keeps_region_small && IsLargeForFirstRegion(context.graph))
+  if (limits.has_value() && limits->keeps_region_small && IsLarge(context.graph, *limits))
     throw core::OverLimit::kSize;
   const int room = context.request.origin == Origin::kSampled ? tuning::kLargestSampledRegion
                                                               : tuning::kLargestEagerRegion;
