@@ -22,12 +22,14 @@ void CallMatmulLoop(const MatrixProduct& product, int64_t count,
   const auto& [dtype, rows, depth, columns, left, right, result] = product;
   std::array pointers = {left.data, right.data, result.data};
   const std::array<intptr_t, 4> extents = {count, rows, depth, columns};
+  // NumPy gives single elements no stride, which keeps them from BLAS and its complex infinities.
+  const bool is_single = rows == 1 && depth == 1 && columns == 1;
   const std::array<intptr_t, 9> strides = {steps[0],
                                            steps[1],
                                            steps[2],
                                            left.row_stride,
-                                           left.column_stride,
-                                           right.row_stride,
+                                           is_single ? 0 : left.column_stride,
+                                           is_single ? 0 : right.row_stride,
                                            right.column_stride,
                                            result.row_stride,
                                            result.column_stride};

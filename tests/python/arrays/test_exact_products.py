@@ -203,3 +203,9 @@ def test_a_column_times_a_row(dtype, special):
     check(products, column, row)
     column[3] = row[0, 6] = getattr(np.finfo(dtype), special) if type(special) is str else special
     (check if special in (0, "tiny") else compare)(products, column, row)
+
+
+@pytest.mark.parametrize("shape", [(1,), (1, 1)])
+def test_single_complex_elements_keep_an_infinity(shape):
+    with np.errstate(invalid="ignore"):
+        check(lambda a, b: a @ b, np.ones(shape, complex), np.full(shape, np.inf, complex))
