@@ -43,9 +43,12 @@ void TimedRun::BeginLap() {
 // What is left out is only an estimate, and it never makes CPython five times as slow.
 Duration TimedRun::Lap(Time now) const {
   Duration whole = now - since_.value_or(now);
+  const Duration left_out = TimeLeftOut() - left_out_before_;
+  // The thread may have been off its processor while it waited for the compiler.
   if (is_in_trial_ && whole > tuning::kLongestUncheckedLap)
-    whole -= std::clamp(TimeOffProcessor(now) - off_processor_before_, Duration(), whole);
-  return std::max(whole - (TimeLeftOut() - left_out_before_) - units_ * overhead_,
+    whole -=
+        std::clamp(TimeOffProcessor(now) - off_processor_before_ - left_out, Duration(), whole);
+  return std::max(whole - left_out - units_ * overhead_,
                   side_ == Side::kPlain ? whole / 5 : Duration());
 }
 

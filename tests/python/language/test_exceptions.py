@@ -172,7 +172,12 @@ def test_attribute_error_of_a_getter_says_what_was_loaded():
                 seen.add((error.name, error.obj is shape))
         return seen
 
-    assert check_once_warm(f, Shape(), STEPS).work > 0
+    # From 3.12 on, CPython itself stops setting the two once it has specialised the load.
+    want, decorated = f(Shape(), 1), sf.try_ast(f)
+    for _ in range(3):
+        with retiring_off(), tally() as counted:
+            assert decorated(Shape(), STEPS) == want == {("colour", True)}
+    assert counted.work > 0
 
 
 def test_exception_that_no_handler_takes_leaves_nothing_behind():

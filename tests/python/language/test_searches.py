@@ -171,7 +171,10 @@ def test_an_iterable_that_runs_python_is_not_taken_for_a_key(use, iterable):
 
 def test_an_index_that_runs_python_is_not_taken_for_a_key():
     def f(items, indices):
-        return [items.pop(index) for index in indices]
+        total = 0
+        for i in range(len(indices)):
+            total = 10 * total + items.pop(indices[i])
+        return total
 
     with tally() as counted:
         compare(f, list(range(9)), [0, 1, Last(), Last()])

@@ -305,7 +305,7 @@ def test_loop_that_loses_is_retired_and_reported(folder):
         def main():
             total, start = 0, time.process_time()
             while time.process_time() - start < 1.5:
-                for i in range(100_000):
+                for i in range(3_000_000):
                     total += id(i) & 0
 
         main()
