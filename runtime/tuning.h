@@ -36,7 +36,7 @@ inline constexpr double kUnknownIterations = 32;
 inline constexpr size_t kMostClassesInFeedback = 8;
 // So is a slot at which more variants have missed, since the region is compiled again for each.
 inline constexpr int kMostFeedbackMisses = 16;
-// Up to this many, a load of an int or a float gives either in one word.
+// A load that has seen ints and floats gives either in one word, until it has missed more often.
 inline constexpr int kMostMissesOfNumberWord = 2;
 // An object that may have more classes is checked only where it is used, and not where it is
 // loaded.
@@ -818,8 +818,8 @@ inline constexpr std::chrono::milliseconds kBudgetForPriority{200};
 // It also may for a region with no objects. If that calls a library, the interpreter must have had
 // this share of the site's time.
 inline constexpr double kShareOfInterpreterForPriority = 0.4;
-// Any other region waits for a free processor. There is one if this many looks, and the majority,
-// find that the machine has no more threads to run than processors,
+// Any other region waits for a free processor. The machine's runnable threads are counted until
+// this many counts agree. A processor is free if those found no more threads than processors,
 inline constexpr int kLooksAtRunnableThreads = 4;
 inline constexpr std::chrono::microseconds kTimeBetweenLooksAtThreads{150};
 // or if the processors have together been idle for this share of some time,
