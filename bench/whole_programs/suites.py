@@ -111,7 +111,8 @@ SUITES: dict[str, Callable[[], list[Program]]] = {
     "python": lambda: pyperformance(
         "nbody spectral_norm scimark:sor scimark:fft raytrace float nqueens richards go generators"
     ),
-    # These were chosen without having been run, to check that no program loses.
+    # The next two were chosen without having been run, to check that no program loses.
+    "further": lambda: public_scripts("further.json"),
     "more": lambda: [
         *public_scripts("more.json"),
         *files("busy"),

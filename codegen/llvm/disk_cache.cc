@@ -17,6 +17,8 @@
 #include <tuple>
 #include <vector>
 
+#include "runtime/platform/helper_thread.h"
+
 // The linker defines this symbol as the ELF header of this library.
 // NOLINTNEXTLINE(clang-diagnostic-reserved-identifier,readability-identifier-naming)
 extern "C" [[gnu::visibility("hidden")]] const Elf64_Ehdr __ehdr_start;
@@ -118,6 +120,33 @@ void Shrink(int shard, int64_t most_bytes) {
   }
 }
 
+std::optional<std::string> Read(const std::string& folder, int64_t most_bytes,
+                                const std::string& key) {
+  const PrivateFile file(OpenShard(folder, key, /*creates=*/false).get(), key,
+                         O_RDONLY | O_NOFOLLOW);
+  if (std::cmp_less(file.size(), kHashLength) || file.size() > most_bytes / kShards)
+    return std::nullopt;
+  std::string entry(file.size(), '\0');
+  if (read(file.get(), entry.data(), entry.size()) != file.size()) return std::nullopt;
+  std::string object = entry.substr(kHashLength);
+  if (!entry.starts_with(HashOf({key, object}))) return std::nullopt;
+  futimens(file.get(), nullptr);
+  return object;
+}
+
+void Write(const std::string& folder, int64_t most_bytes, const std::string& key,
+           const std::string& object) {
+  const std::string entry = HashOf({key, object}) + object;
+  if (std::ssize(entry) > most_bytes / kShards) return;
+  const PrivateFile shard = OpenShard(folder, key, /*creates=*/true);
+  const std::string draft = key + "." + std::to_string(llvm::get_threadid());
+  const PrivateFile file(shard.get(), draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+  if (write(file.get(), entry.data(), entry.size()) != std::ssize(entry) ||
+      renameat(shard.get(), draft.c_str(), shard.get(), key.c_str()) != 0)
+    unlinkat(shard.get(), draft.c_str(), 0);
+  Shrink(shard.get(), most_bytes / kShards);
+}
+
 }  // namespace
 
 std::string DiskCache::KeyOf(const llvm::Module& module, const llvm::TargetMachine& machine) {
@@ -134,28 +163,13 @@ std::string DiskCache::KeyOf(const llvm::Module& module, const llvm::TargetMachi
 std::string DiskCache::KeyOf(const std::string& name) { return HashOf({OwnNotes(), name}); }
 
 std::optional<std::string> DiskCache::Find(const std::string& key) const {
-  const PrivateFile file(OpenShard(folder, key, /*creates=*/false).get(), key,
-                         O_RDONLY | O_NOFOLLOW);
-  if (std::cmp_less(file.size(), kHashLength) || file.size() > most_bytes / kShards)
-    return std::nullopt;
-  std::string entry(file.size(), '\0');
-  if (read(file.get(), entry.data(), entry.size()) != file.size()) return std::nullopt;
-  std::string object = entry.substr(kHashLength);
-  if (!entry.starts_with(HashOf({key, object}))) return std::nullopt;
-  futimens(file.get(), nullptr);
-  return object;
+  std::optional<std::string> found;
+  runtime::WithOwnDescriptors([&] { found = Read(folder, most_bytes, key); });
+  return found;
 }
 
 void DiskCache::Store(const std::string& key, const std::string& object) const {
-  const std::string entry = HashOf({key, object}) + object;
-  if (std::ssize(entry) > most_bytes / kShards) return;
-  const PrivateFile shard = OpenShard(folder, key, /*creates=*/true);
-  const std::string draft = key + "." + std::to_string(llvm::get_threadid());
-  const PrivateFile file(shard.get(), draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
-  if (write(file.get(), entry.data(), entry.size()) != std::ssize(entry) ||
-      renameat(shard.get(), draft.c_str(), shard.get(), key.c_str()) != 0)
-    unlinkat(shard.get(), draft.c_str(), 0);
-  Shrink(shard.get(), most_bytes / kShards);
+  runtime::WithOwnDescriptors([&] { Write(folder, most_bytes, key, object); });
 }
 
 }  // namespace stillframe::codegen

@@ -50,9 +50,10 @@ PyObject* DescribeWatch(const std::shared_ptr<Watch>& watch) {
     return Py_BuildValue("NNi", ToPython(file).release(), ToPython(function).release(), line);
   };
   return Py_BuildValue(
-      "{sNsNsisisisNsNsNsNsNsN}", "file", ToPython(watch->file).release(), "name",
+      "{sNsNsisisisisisNsNsNsNsNsN}", "file", ToPython(watch->file).release(), "name",
       ToPython(watch->name).release(), "line", watch->first_line, "last_line", watch->last_line,
-      "flags", watch->flags, "times", DescribeTimes(watch->times), "counts",
+      "flags", watch->flags, "was_traced", watch->was_traced ? 1 : 0, "was_left_to_caller",
+      watch->was_left_to_caller ? 1 : 0, "times", DescribeTimes(watch->times), "counts",
       AsDict(watch->stats).release(), "sites", DescribeEach(watch->sites(), DescribeSite),
       "callees", DescribeEach(watch->times_of_callees, callee), "remarks",
       DescribeEach(watch->remarks, remark), "parts", DescribeEach(watch->parts, part));

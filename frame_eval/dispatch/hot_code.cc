@@ -75,14 +75,19 @@ void BookTime(const Sample& sample, std::span<const Frame> frames) {
   }
   if (payer == nullptr) return;
   if (callee != nullptr) payer->times_of_callees[callee->module] += sample.time;
-  const HeldFrame* held = FindHeldFrame(frames.back());
+  payer->was_traced |= cpython::IsTraced(sample.thread);
+  // A region hands over the GIL inside a function of ours.
+  const bool is_taking_turn =
+      frames.size() > 1 && WatchOf(frames.back()).owner == Owner::kStillframe;
+  const HeldFrame* held = FindHeldFrame(frames[frames.size() - (is_taking_turn ? 2 : 1)]);
   // The sampler counts the main thread's time in regions by itself, but not that of the others.
   const bool is_in_region = held != nullptr && held->handed_back == nullptr && !sample.is_of_main;
   const bool is_in_library = sample.is_in_library || callee != nullptr;
   Times& times = payer->times;
   (is_in_region    ? times.compiled
    : is_in_library ? times.in_libraries
-                   : times.in_interpreter) += sample.time;
+                   : times.in_interpreter) += sample.time - sample.in_delicate_regions;
+  times.compiled += sample.in_delicate_regions;
   if (sample.is_of_main && !is_in_library && payer->owner == Owner::kUser)
     AddInterpretedTime(sample.time);
 }
@@ -104,6 +109,7 @@ class StackVisit {
       Site& site = *link.site;
       if (site.is_chosen) Pursue(link, &link != &chain_.back());
       if (site.obstacle != Obstacle::kNone) link.watch->Remember(site);
+      link.watch->was_left_to_caller |= is_decided;
       if (!site.is_chosen || is_decided) continue;
       if (site.MayNeverReturn()) {
         open = std::span<const Link>(chain_).subspan(&link + 1 - chain_.data());

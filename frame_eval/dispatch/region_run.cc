@@ -16,7 +16,7 @@ PyRef LetOthersRun(PyThreadState* thread) {
   if (PyErr_CheckSignals() < 0) return TakeException();
   if (!cpython::IsInterrupted(thread)) return {};
   // CPython attends to whatever is pending when it enters a function, even an empty one.
-  const PyRef take_turn = FindInModule("stillframe._jit.prelude", "take_turn");
+  const PyRef take_turn = FindInModule("stillframe._interpreter", "take_turn");
   if (!take_turn || PyRef::Steal(PyObject_CallNoArgs(take_turn.get()))) return {};
   PyRef exception = TakeException();
   // Our extra call must not be what passes the recursion limit, nor show in a traceback.

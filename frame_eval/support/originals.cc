@@ -38,7 +38,7 @@ PyObject* StoredAttribute(PyObject* object, PyObject* name) {
 
 // Returns the dict of a module that is already imported, or else null.
 PyObject* NamesOfModule(std::string_view name) {
-  PyObject* module = PyDict_GetItemString(PyImport_GetModuleDict(), std::string(name).c_str());
+  PyObject* module = ModuleNamed(std::string(name).c_str());
   return module != nullptr && PyModule_Check(module) ? PyModule_GetDict(module) : nullptr;
 }
 
@@ -120,7 +120,9 @@ PyRef SearchPackage(std::string_view module, const char* name) {
   if (!imported) return {};
   for (PyObject* item : ItemsOfSequence(imported.get())) {
     PyObject* other = PyTuple_GET_ITEM(item, 1);
-    if (!PyModule_Check(other) || PackageOf(TextOf(PyTuple_GET_ITEM(item, 0))) != PackageOf(module))
+    const std::string other_name(TextOf(PyTuple_GET_ITEM(item, 0)));
+    if (!PyModule_Check(other) || PackageOf(other_name) != PackageOf(module) ||
+        ModuleNamed(other_name.c_str()) != other)
       continue;
     PyRef candidate = PyRef::Borrow(PyDict_GetItemString(PyModule_GetDict(other), name));
     if (candidate && IsDefinedAs(module, name, candidate.get())) return candidate;

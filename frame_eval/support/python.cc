@@ -1,9 +1,9 @@
 #include "frame_eval/support/python.h"
 
+#include <opcode.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "frame_eval/support/originals.h"
 #include "runtime/tuning.h"
 
 namespace stillframe {
@@ -40,6 +40,32 @@ bool IsOfSignalHandler(PyFrameObject* frame) {
   return values && HasArgumentsOfHandler(ItemsOfSequence(values.get()), caller.get());
 }
 
+bool WasMadeWithoutArguments(PyObject* exception) {
+  const PyRef init = PyRef::Borrow(_PyType_Lookup(Py_TYPE(exception), Name<"__init__">()));
+  if (!init || !PyFunction_Check(init.get()))
+    return Py_SIZE(reinterpret_cast<PyBaseExceptionObject*>(exception)->args) == 0;
+  const PyObject* defaults = PyFunction_GET_DEFAULTS(init.get());
+  return CodeOf(init.get())->co_argcount <= 1 + (defaults != nullptr ? Py_SIZE(defaults) : 0);
+}
+
+// Another thread can send only the class of an exception, which then appears in Python code that
+// has not raised it. C code gives its errors a message, but for the few classes that are named
+// here. `origin` is the innermost entry of the traceback.
+bool IsFromOtherThread(PyObject* exception, const PyTracebackObject& origin) {
+  for (PyObject* type : {PyExc_StopIteration, PyExc_MemoryError, PyExc_NotImplementedError}) {
+    if (PyErr_GivenExceptionMatches(exception, type) != 0) return false;
+  }
+  if (!WasMadeWithoutArguments(exception)) return false;
+  const PyRef owner = PyRef::Steal(AsObject(PyFrame_GetCode(origin.tb_frame)));
+  auto* code = reinterpret_cast<PyCodeObject*>(owner.get());
+  // Cython makes up empty code for its tracebacks.
+  if (Py_SIZE(code->co_consts) + Py_SIZE(code->co_names) + code->co_nlocals == 0) return false;
+  const PyRef units = PyRef::Steal(PyCode_GetCode(code));
+  PyErr_Clear();
+  return units && origin.tb_lasti >= 0 && origin.tb_lasti < Py_SIZE(units.get()) &&
+         static_cast<uint8_t>(PyBytes_AS_STRING(units.get())[origin.tb_lasti]) != RAISE_VARARGS;
+}
+
 // Has CPython raise the exception in this thread, when it next checks for pending work.
 void PutOff(PyRef interruption) {
   ++interruptions;
@@ -70,39 +96,6 @@ PyRef FindAttribute(PyObject* object, const char* name) {
     return {};
   }
   return RetryIfInterrupted([&] { return PyObject_GetAttrString(object, name); });
-}
-
-PyRef ImportModule(const char* module) {
-  return RetryIfInterrupted([&] {
-    PyObject* imported = PyImport_GetModule(ToPython(module).get());
-    if (imported != nullptr || PyErr_Occurred() != nullptr) return imported;
-    const PyRef imports = PyRef::Steal(PyImport_ImportModule("stillframe._jit.imports"));
-    return imports ? PyObject_CallMethod(imports.get(), "load", "s", module) : nullptr;
-  });
-}
-
-PyRef FindModule(const char* module) {
-  if (std::string_view(module).starts_with("numpy") && !IsImported("numpy")) return {};
-  return ImportModule(module);
-}
-
-PyRef FindInModule(const char* module, const char* name) {
-  PyRef bound = FindAttribute(FindModule(module).get(), name);
-  if (!bound || PyCallable_Check(bound.get()) == 0) return bound;
-  PyObject* original = FindOriginal(module, name, bound.get());
-  return original != nullptr ? PyRef::Borrow(original) : bound;
-}
-
-std::string FolderOf(const char* module) {
-  const std::string file = ToString(FindInModule(module, "__file__").get());
-  return file.substr(0, file.rfind('/') + 1);
-}
-
-bool IsImported(const char* module) {
-  PyObject* found = PyDict_GetItemString(PyImport_GetModuleDict(), module);
-  if (found == nullptr || !PyModule_Check(found)) return false;
-  PyObject* spec = PyDict_GetItemString(PyModule_GetDict(found), "__spec__");
-  return FindAttribute(spec, "_initializing").get() != Py_True;
 }
 
 std::string ToString(PyObject* object) {
@@ -146,7 +139,9 @@ PyRef TakeInterruption() {
   const PyRef traceback = PyRef::Steal(PyException_GetTraceback(exception.get()));
   for (const auto* entry = reinterpret_cast<PyTracebackObject*>(traceback.get()); entry != nullptr;
        entry = entry->tb_next) {
-    if (IsOfSignalHandler(entry->tb_frame)) return exception;
+    if (IsOfSignalHandler(entry->tb_frame) ||
+        (entry->tb_next == nullptr && IsFromOtherThread(exception.get(), *entry)))
+      return exception;
   }
   return {};
 }

@@ -100,9 +100,10 @@ inline std::span<PyObject* const> ItemsOfSequence(PyObject* sequence) {
   return {PySequence_Fast_ITEMS(sequence), static_cast<size_t>(Py_SIZE(sequence))};
 }
 
-// Any Python code, and some C code, may run a signal handler. An exception from a handler is called
-// an interruption. It is meant for the program, and says nothing about the call that it came out
-// of. `PyErr_Clear` would lose it, so use the following functions instead.
+// Any Python code, and some C code, may run a signal handler. An exception from a handler, or one
+// that another thread sends with `PyThreadState_SetAsyncExc`, is called an interruption. It is
+// meant for the program, and says nothing about the call that it came out of. `PyErr_Clear` would
+// lose it, so use the following functions instead.
 
 // Clears the error, if any, and returns it if it is an interruption.
 PyRef TakeInterruption();
@@ -150,6 +151,10 @@ PyRef FindInModule(const char* module, const char* name);
 PyRef ImportModule(const char* module);
 // Does the same, except that NumPy is missing until the program has imported it.
 PyRef FindModule(const char* module);
+// Returns a borrowed reference to the module if it has been imported, and otherwise null. A module
+// of the program's that has the name of a standard one, such as its own `bisect.py`, does not count
+// here or in the other functions that take the name of a module.
+PyObject* ModuleNamed(const char* module);
 
 // The folder that holds the module's file, with a slash at the end.
 std::string FolderOf(const char* module);

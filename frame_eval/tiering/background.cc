@@ -116,7 +116,8 @@ class JobQueue {
   void WaitForFreeProcessor(std::unique_lock<std::mutex>& lock) {
     const auto unlocked = [&](auto look) {
       lock.unlock();
-      const auto found = look();
+      decltype(look()) found = {};
+      runtime::WithOwnDescriptors([&] { found = look(); });
       lock.lock();
       return found;
     };

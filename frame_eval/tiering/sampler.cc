@@ -130,8 +130,12 @@ class Sampler {
       // An alert is repeated, since it is lost if the main thread takes the GIL just as it comes.
       Ask();
     }
-    if (is_main_silent && MayOthersBeRunning())
-      is_busy |= ActivityScope::delicate_regions_ > 0 || Visit();
+    if (is_main_silent && MayOthersBeRunning()) {
+      const bool is_delicate = ActivityScope::delicate_regions_ > 0;
+      if (is_delicate && activity == ActivityScope::kInterpreter)
+        unvisited_ += (now - last).count();
+      is_busy |= is_delicate || Visit();
+    }
     const Duration longest = is_busy ? longest_interval_.load() : tuning::kIdleSampleInterval;
     interval_ = std::min(interval_.load() * 9 / 8, longest);
   }
@@ -227,6 +231,11 @@ class Sampler {
       samples = ReadClocks(answering, now);
       // With several threads at work, a delay says only that they are competing for the GIL.
       if (samples.size() == 1) samples[0].is_in_library = is_in_library;
+      Duration unvisited(answering == nullptr ? unvisited_.exchange(0) : 0);
+      for (Sample& sample : samples) {
+        sample.in_delicate_regions = std::min(sample.time, unvisited);
+        unvisited -= sample.in_delicate_regions;
+      }
       is_wanted_ = handler_(samples);
     } catch (const std::bad_alloc&) {
       DropError();
@@ -306,6 +315,7 @@ class Sampler {
   std::atomic<Duration> longest_interval_ = Duration(tuning::kLongestSampleInterval);
   std::atomic<Duration> least_interval_ = Duration();
   std::array<std::atomic<Duration::rep>, 3> unbooked_ = {};
+  std::atomic<Duration::rep> unvisited_ = 0;  // The time of other threads' delicate regions.
 };
 
 void StartSampling(bool (*handler)(std::span<const Sample>)) { Sampler::Instance().Start(handler); }

@@ -20,6 +20,8 @@ struct Sample {
   Duration time;       // The processor time that it stands for.
   bool is_in_library;  // The thread was in C code, and not in the interpreter.
   bool is_of_main;
+  // The part of `time` that went to regions which the sampler did not want to disturb.
+  Duration in_delicate_regions = {};
 };
 
 // The handler is called with the GIL, on any thread, and returns whether samples are still wanted.

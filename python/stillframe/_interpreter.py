@@ -57,6 +57,10 @@ def _load_extension() -> str | None:
 why_unsupported = _why_unsupported() or _load_extension()
 
 
+def take_turn() -> None:
+    """Do nothing. Calling it lets CPython run signal handlers, other threads and the collector."""
+
+
 _has_warned = False
 
 

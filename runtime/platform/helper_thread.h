@@ -32,4 +32,9 @@ class HelperThread {
   pid_t id_ = 0;
 };
 
+// Runs work that opens files, and closes them again. On a helper thread the files get a table of
+// descriptors of their own. Otherwise they would take numbers that the program expects to be free,
+// and the program could close or replace them, so that we would write to a file of its own.
+void WithOwnDescriptors(const std::function<void()>& work);
+
 }  // namespace stillframe::runtime

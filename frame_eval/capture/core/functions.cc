@@ -39,9 +39,7 @@ void FunctionTable::AddNewlyImported() {
   if (module_count == module_count_) return;
   bool is_complete = true;
   for (auto& [module, additions] : waiting_) {
-    if (additions.empty() ||
-        PyDict_GetItemString(PyImport_GetModuleDict(), module.c_str()) == nullptr)
-      continue;
+    if (additions.empty() || ModuleNamed(module.c_str()) == nullptr) continue;
     is_complete &= IsImported(module.c_str());
     if (!IsImported(module.c_str())) continue;
     // An addition can release the GIL. The list is cleared only afterwards, so another thread

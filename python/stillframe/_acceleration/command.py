@@ -4,6 +4,7 @@ import argparse
 import atexit
 import os
 import sys
+import time
 
 from stillframe._acceleration import program
 from stillframe._acceleration.watcher import Watcher
@@ -47,18 +48,19 @@ def report_at_exit(watcher: Watcher, json_file: str | None) -> None:
 
     from stillframe._acceleration import report
 
-    process = os.getpid()
+    process, started = os.getpid(), time.thread_time()
 
     @atexit.register
     def write() -> None:
         if os.getpid() != process:
             return
         found = report.of_watchers([watcher])
-        if settings.get("report"):
-            print(report.as_text(found), file=sys.__stderr__)
         if json_file is not None:
             with open(json_file, "w", encoding="utf-8") as file:
                 json.dump(report.as_json(found), file, indent=1)
+        if settings.get("report") and sys.__stderr__ and not sys.__stderr__.closed:
+            omitted = report.omissions(found, time.thread_time() - started)
+            print(report.as_text(found), *omitted, sep="\n", file=sys.__stderr__)
 
 
 def run(options: argparse.Namespace) -> int:

@@ -4,14 +4,16 @@ import builtins
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from importlib.machinery import PathFinder, SourceFileLoader
+from importlib.machinery import PathFinder, SourceFileLoader, SourcelessFileLoader
 from types import CodeType, ModuleType, TracebackType
-from typing import Any
+from typing import Any, cast
 
+from stillframe import _interpreter
 from stillframe._acceleration.watcher import Watcher, new_watcher, scope_of_run
 from stillframe._config import settings
 from stillframe._config.configuration import Choice
 from stillframe._errors import UsageError
+from stillframe._jit import imports
 from stillframe._options import Options
 from stillframe._support import after_import, origins
 
@@ -20,6 +22,9 @@ _LAUNCHER = sys.modules["__main__"]  # It is still running, so its globals must 
 
 def watch_users_code() -> Watcher:
     """Accelerate what the settings of `stillframe run` say."""
+    if not _interpreter.why_unsupported:
+        # Later, its own imports would go through the program's search path and import hooks.
+        imports.load("stillframe._jit.prelude")
     options = Options(False, settings.get("fastmath"))
     return new_watcher(options, scope_of_run(), settings.get("eager"))
 
@@ -58,11 +63,16 @@ def without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
 
 def pass_on(error: BaseException) -> None:
     """Raise the program's uncaught exception, so that Python reports it without our frames."""
-    hook, traceback = sys.excepthook, without_our_frames(error.__traceback__)
+    hook = getattr(sys, "excepthook", sys.__excepthook__)
+    traceback = without_our_frames(error.__traceback__)
 
     def show(kind: type[BaseException], value: BaseException, _: TracebackType | None) -> None:
         sys.excepthook, sys.last_traceback = hook, traceback
-        hook(kind, value.with_traceback(traceback), traceback)
+        try:
+            hook(kind, value.with_traceback(traceback), traceback)
+        except BaseException as failure:
+            failure.__traceback__ = without_our_frames(failure.__traceback__)
+            raise
 
     if not isinstance(error, SystemExit):
         sys.excepthook = show
@@ -100,6 +110,12 @@ class Program:
             main.__file__, main.__loader__ = self._path, SourceFileLoader("__main__", self._path)
             if sys.version_info < (3, 15):
                 vars(main)["__cached__"] = None
+            if self._path.endswith(".pyc"):
+                main.__loader__ = loader = SourcelessFileLoader("__main__", self._path)
+                _execute(
+                    cast("CodeType", loader.get_code("__main__")), lambda: None, vars(main), watcher
+                )
+                return
             with open(self._path, "rb") as file:
                 source = file.read()
             whole = compile(source, self._path, "exec", dont_inherit=True)
@@ -112,7 +128,7 @@ class Program:
                 raise UsageError(f"--include {name}: there is no such module or package")
 
     def _is_archive_or_folder(self) -> bool:
-        if os.path.isfile(self._path) and self._path.endswith(".py"):
+        if os.path.isfile(self._path) and self._path.endswith((".py", ".pyc")):
             return False
         import pkgutil
 
@@ -128,11 +144,11 @@ class Program:
             for name, module in sys.modules.items()
             if "." not in name
             and name != "stillframe"
-            and (getattr(getattr(module, "__spec__", None), "origin", None) or "").endswith(".py")
+            and getattr(getattr(module, "__spec__", None), "has_location", False)
             and any(os.path.isfile(f"{folder}/{name}{end}") for end in (".py", "/__init__.py"))
         }
         for name in [name for name in sys.modules if name.partition(".")[0] in shadowed]:
-            del sys.modules[name]
+            imports.shadowed[name] = sys.modules.pop(name)
 
 
 def _can_be_found(name: str, folders: list[str]) -> bool:

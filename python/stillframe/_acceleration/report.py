@@ -1,6 +1,7 @@
 """Reports where the time of accelerated code has gone, and why each hot place is not faster."""
 
 import inspect
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENER
 _MOST_SHOWN = 10
 # A place with a smaller share of the time is listed only if something in it was compiled.
 _LEAST_SHARE = 0.02
+_LEAST_OMITTED_SECONDS = 0.1
 
 
 class Remark(NamedTuple):
@@ -116,9 +118,20 @@ def _about_callee(module: str) -> Remark:
 
 
 _IN_LIBRARIES = Remark(
-    "most of its time is inside the functions of libraries, which compiling does not change",
-    "Only fewer calls, smaller arrays or another algorithm would help.",
+    "most of its time is inside the functions of libraries",
+    "Fewer calls, smaller arrays or another algorithm would shorten that time.",
 )
+
+
+def _about_cold_code(watch: Mapping[str, Any]) -> Remark:
+    if watch["was_traced"]:
+        return Remark(
+            "it was not compiled, since a debugger, a profiler or a coverage tool was active",
+            "Run it without that tool.",
+        )
+    if watch["was_left_to_caller"]:
+        return Remark("it was not compiled by itself, since its caller was tried instead")
+    return Remark("its time is spread so thinly that no loop or call of it became hot")
 
 
 def _remarks(watch: Mapping[str, Any], outcome: str, is_hot: bool) -> Iterator[Remark]:
@@ -154,11 +167,7 @@ def _remarks(watch: Mapping[str, Any], outcome: str, is_hot: bool) -> Iterator[R
             "Move its numerical work into an ordinary function.",
         )
     elif outcome == "cold" and not about_sites:
-        yield Remark(
-            "it was not compiled by itself, since its caller was tried instead"
-            if is_hot
-            else "it ran too briefly to be compiled"
-        )
+        yield _about_cold_code(watch) if is_hot else Remark("it ran too briefly to be compiled")
 
 
 def _outcome(watch: Mapping[str, Any], inlined: Mapping[tuple[str, str], set[int]]) -> str:
@@ -254,3 +263,15 @@ def as_text(report: Report) -> str:
         count = f"{len(rest)} other place{'s' * (len(rest) != 1)}"
         lines.append(f"{sum(entry.seconds for entry in rest):7.2f} s  {count}")
     return "\n".join(map(printable, lines))
+
+
+def omissions(report: Report, seconds: float) -> Iterator[str]:
+    """Name any large time that the report leaves out. The main thread has run for `seconds`."""
+    covered, times = sum(report.seconds), os.times()
+    least = max(covered, _LEAST_OMITTED_SECONDS)
+    if settings.get("disable"):
+        yield "Nothing was compiled, since the setting `disable` is on."
+    elif (rest := seconds - covered) > least:
+        yield f"Another {rest:.2f} s went to code that is excluded, or in the standard library."
+    if (of_children := times.children_user + times.children_system) > least:
+        yield f"Child processes ran for {of_children:.2f} s, which this report does not cover."

@@ -263,10 +263,6 @@ class Positions:
         return tuple(reversed(position))
 
 
-def take_turn() -> None:
-    """Do nothing. Calling it lets CPython run signal handlers, other threads and the collector."""
-
-
 def applied(function: Callable[..., _Result], /, *arguments: Any, **keywords: Any) -> _Result:
     """Provide the frame in which capture inlines a function that is being differentiated."""
     return function(*arguments, **keywords)

@@ -1,10 +1,12 @@
 """What a signal handler raises reaches the program, and leaves the compiler sound."""
 
 import contextlib
+import ctypes
 import gc
 import itertools
 import signal
 import sys
+import threading
 import time
 import warnings
 
@@ -12,6 +14,7 @@ import numpy as np
 import pytest
 
 import stillframe as sf
+from stillframe import _native
 from stillframe._jit import samples
 from support.modes import retiring_off
 from support.oracle import noise
@@ -124,3 +127,34 @@ def test_loop_of_slow_builtins_is_interrupted(statement):
             call_and_wait(0.05, f, a, iterations, *operands)
     assert a[1] < iterations / 2
     assert sf.stats(f).compiled_calls > 0
+
+
+class OverdueError(Exception):
+    def __init__(self):
+        super().__init__("it took too long")
+
+
+@pytest.mark.parametrize("error", [TimeoutError, OverdueError])
+def test_exception_from_another_thread_survives_the_compilers_own_python_code(error):
+    errors = [error]
+
+    def helper():
+        if errors:
+            this = ctypes.c_ulong(threading.get_ident())
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(this, ctypes.py_object(errors.pop()))
+        for _ in range(100):
+            pass
+
+    with pytest.raises(error):  # noqa: PT012 - It comes at CPython's next check.
+        _native.attempt(helper)
+        for _ in range(1000):
+            time.sleep(0.001)
+
+
+def test_error_of_the_compilers_own_python_code_is_dropped():
+    def helper():
+        raise TimeoutError
+
+    assert [_native.attempt(helper), _native.attempt(lambda: next(iter(()))), time.sleep(0)] == [
+        None
+    ] * 3

@@ -363,6 +363,81 @@ def test_report_says_where_the_time_went_and_what_would_help(folder):
         assert part in report
 
 
+@pytest.mark.parametrize(
+    ("start", "options", "wanted"),
+    [
+        ("sys.setprofile(lambda *_: None); spin()", [], "a profiler or a coverage tool was active"),
+        ("spin()", ["--exclude", "__main__"], "went to code that is excluded"),
+        ("spin()", ["--disable"], "the setting `disable` is on"),
+        ("os.wait() if os.fork() else spin()", [], "Child processes ran for"),
+    ],
+)
+def test_report_says_what_it_has_left_out(folder, start, options, wanted):
+    program = """
+        import os, sys, time
+
+        def spin():
+            while time.thread_time() < 0.4:
+                for _ in range(10_000):
+                    pass
+    """
+    folder.write("a.py", program, start)
+    assert wanted in folder.start(STILLFRAME, "run", "--report", *options, "a.py")[2]
+
+
+def test_report_counts_compiled_time_of_a_thread_that_keeps_the_gil(folder):
+    program = """
+        import threading
+
+        def work():
+            global total
+            for _ in range(50):
+                for i in range(4_000_000):
+                    total = (total * 31 + i) % 1000003
+
+        total = 0
+        threading.Thread(target=work).start()
+    """
+    folder.write("a.py", PRELUDE, program)
+    entry = run(folder)[1]["work"]
+    assert entry["compiled_seconds"] > entry["interpreter_seconds"]
+
+
+def test_our_threads_take_no_file_descriptor(folder):
+    program = """
+        import os
+
+        numbers = set()
+        while not is_done():
+            numbers.add(number := os.open(os.devnull, os.O_RDONLY))
+            os.close(number)
+            heavy(1000)
+        print(len(numbers))
+    """
+    folder.write("a.py", PRELUDE, HEAVY, program)
+    assert run(folder, CACHE_DIR=folder.path / "cache")[0] == "1\n"
+    assert any((folder.path / "cache").iterdir())
+
+
+def test_exception_from_another_thread_ends_a_compiled_loop(folder):
+    program = """
+        import ctypes, threading
+
+        def watch(main=ctypes.c_ulong(threading.get_ident())):
+            while not is_done(1e7):
+                time.sleep(0.01)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(main, ctypes.py_object(TimeoutError))
+
+        threading.Thread(target=watch).start()
+        try:
+            heavy(10**10)
+        except TimeoutError:
+            print("ended")
+    """
+    folder.write("a.py", PRELUDE, HEAVY, program)
+    assert run(folder)[0] == "ended\n"
+
+
 def test_break_inside_a_library_names_the_innermost_cause(folder):
     library = "def inner(x):\n    return id(x)\n\ndef outer(x):\n    return inner(x) * 0 + x\n"
     folder.write("site-packages/theirs.py", library)

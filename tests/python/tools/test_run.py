@@ -1,11 +1,13 @@
 """`stillframe run`, against `python`."""
 
+import py_compile
 import signal
+import sys
 import zipfile
 
 import pytest
 
-from support.processes import HEAVY, LOOP, STILLFRAME
+from support.processes import HEAVY, LOOP, STILLFRAME, STILLFRAME_AT_ONCE
 
 SURROUNDINGS = """
     "The docstring."
@@ -46,6 +48,7 @@ def test_program_sees_what_it_would_under_python(folder, command):
         ("for i in range(3_000_000):\n    total += 1 if i < 2_999_000 else unknown", 1),
         ("try: 1 / 0\nexcept Exception as error: raise KeyError(1) from error", 1),
         ("import sys, traceback\nsys.excepthook = traceback.print_exception\n[][0]", 1),
+        ("import sys\nsys.excepthook = lambda *_: 1 / 0\n[][0]", 1),
         ("raise KeyboardInterrupt", -signal.SIGINT),
         ("import warnings; warnings.warn('look')", 0),
         ("import atexit; atexit.register(print, 'last')", 0),
@@ -166,6 +169,56 @@ def test_own_module_hides_one_that_the_command_has_imported(folder, file):
     folder.write(file, HEAVY)
     folder.write("a.py", "import argparse; print(argparse.heavy(3_000_000))")
     assert compiled(folder.compare("a.py")[1]) == {"heavy"}
+
+
+@pytest.mark.parametrize("options", [[], ["--eager"]])
+def test_own_module_is_not_taken_for_the_standard_one_of_its_name(folder, options):
+    folder.write("math.py", "def sqrt(x): return x + 1")
+    folder.write("bisect.py", "def bisect_left(items, x): return 7")
+    program = """
+        import bisect, math
+
+        def main():
+            total, items = 0, [1, 2, 3]
+            for i in range(1_000_000):
+                total += math.sqrt(i) + bisect.bisect_left(items, i) + sum(k for k in items)
+            return total
+
+        print(main())
+    """
+    folder.write("a.py", program)
+    assert "main" in compiled(folder.compare("a.py", options=options)[1])
+
+
+def test_compiler_runs_no_module_or_import_hook_of_the_programs(folder):
+    for name in "math", "cmath", "array", "operator":
+        folder.write(f"{name}.py", "print('imported', __name__)")
+    program = """
+        import builtins
+
+        def main():
+            total = 0j
+            for i in range(1_000_000):
+                total += sum(k * 1j for k in (i, 1)) / (i + 1j) + len(bytes(2))
+            return total
+
+        real, builtins.__import__ = builtins.__import__, lambda name, *_: print("hook", name)
+        result = main()
+        builtins.__import__ = real
+        print(result)
+        import array
+    """
+    folder.write("a.py", program)
+    want = folder.start(sys.executable, "a.py")
+    status, output, log = folder.start(*STILLFRAME_AT_ONCE, "--eager", "a.py")
+    assert (status, output, log) == want
+    assert "main" in compiled(folder.compare("a.py")[1])
+
+
+def test_compiled_script(folder):
+    folder.write("a.py", LOOP, "print(total, __file__, type(__loader__))")
+    py_compile.compile(folder.path / "a.py", folder.path / "b.pyc")
+    assert compiled(folder.compare("b.pyc")[1]) == {"<module>"}
 
 
 def test_include_and_exclude(folder, monkeypatch):
