@@ -261,6 +261,8 @@ Result Activation::TakeStep() {
   const bool follows_frequent_exit = call_.follows_frequent_exit;
   const Result result = is_hot || call_.slow_path.gathers_feedback() ? StepAndObserve() : Step();
   call_.follows_frequent_exit = follows_frequent_exit;
+  if (is_hot && (entry_.profile.behaviours[from] & kRuns) == 0)
+    call_.slow_path.NoteNewInstruction();
   if (is_hot) entry_.profile.behaviours[from] |= result == Result::kRaised ? kAnyBehaviour : kRuns;
   call_.has_deoptimized |= result == Result::kNeedsCPython && !supervisor_.is_walking();
   NoticeTools();
@@ -629,6 +631,7 @@ void Activation::Intercept(PyObject* callable, bool may_be_cold) {
   if (code == nullptr || MakesGenerator(code) != is_generator) return;
   StaticFunctionManager::Entry& entry = Manager().EntryFor(code);
   const cpython::Bytecode& callee = entry.profile.bytecode;
+  if (!is_generator && supervisor_.KeepsApart(callee)) return;
   if (is_generator && (!callee.CanBeResumed() || cpython::IsMonitored(code) ||
                        (!callee.HasLoopWithoutYield() && !call_.slow_path.gathers_feedback())))
     return;

@@ -100,6 +100,7 @@ class StackVisit {
 
   void Run(std::span<const Frame> frames) {
     for (const Frame frame : frames) AddSites(frame);
+    is_in_numpy_ = !frames.empty() && IsIn(WatchOf(frames.back()), "numpy");
     PassSizeOutwards();
     ChooseRemembered();
     // The sites inside a chosen one are left to it. Those around it have a turn once it has won.
@@ -272,6 +273,7 @@ class StackVisit {
           sample_number);
       site.surrounds_compiled_code |= is_around_winner_;
       (sample_.is_in_library ? site.times.in_libraries : site.times.in_interpreter) += sample_.time;
+      if (is_in_numpy_) site.time_in_numpys_python += sample_.time;
     }
   }
 
@@ -326,6 +328,7 @@ class StackVisit {
   std::vector<Link> chain_;     // The sites on the stack, from the outermost.
   std::optional<Loop> wanted_;  // The loop that gets the thread's trap.
   bool is_importing_ = false;
+  bool is_in_numpy_ = false;
   bool is_around_winner_ = false;
 };
 

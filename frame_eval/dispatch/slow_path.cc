@@ -24,9 +24,10 @@ void SlowPath::Begin(Cause cause) {
 }
 
 bool SlowPath::BeginProfiling(StaticFunctionManager::Variants& variants,
-                              std::chrono::duration<double, std::nano> unit) {
+                              std::chrono::duration<double, std::nano> unit, bool gives_up_early) {
   if (TimeLeftToProfile(variants) <= Duration()) return false;
   profiled_ = &variants;
+  instructions_left_ = gives_up_early ? tuning::kMostInstructionsInFirstProfile : INT64_MAX;
   profiles_whole_units_ = unit * tuning::kSlownessOfProfiling < tuning::kLongestTimeOfProfiling;
   Begin(Cause::kProfiling);
   return true;
@@ -51,6 +52,10 @@ void SlowPath::Advance(bool may_enter) {
   if (cause_ == Cause::kMiss) {
     missed_.get()->superseded |= steps_ > most_steps_;
     if (may_enter || steps_ > most_steps_) End();
+  } else if (cause_ == Cause::kProfiling && instructions_left_ < 0) {
+    profiled_->needed_budget = tuning::kBudgetForLargeRegion;
+    ChargeForGivingUp();
+    End();
   } else if (may_enter || steps_ % tuning::kMostUnitsBetweenReadings == 0) {
     const Time now = Clock::now();
     const Duration time = now - since_;

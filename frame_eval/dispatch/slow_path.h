@@ -44,9 +44,10 @@ class SlowPath {
   bool gathers_feedback() const { return cause_ == Cause::kProfiling || cause_ == Cause::kMiss; }
 
   // Returns false, and does not begin, if the region at that position has been profiled enough.
-  // `unit` is the time of one iteration or call in CPython.
+  // `unit` is the time of one iteration or call in CPython. With `gives_up_early`, the profile ends
+  // once it has met so much code that the region is sure to be a large one.
   bool BeginProfiling(StaticFunctionManager::Variants& variants,
-                      std::chrono::duration<double, std::nano> unit);
+                      std::chrono::duration<double, std::nano> unit, bool gives_up_early);
   // `code` is the owner of the variant.
   void BeginAfterMiss(Variant& variant, PyCodeObject* code, int most_steps);
 
@@ -59,6 +60,8 @@ class SlowPath {
   // this is a good place to go back to compiled code.
   void Advance(bool may_enter);
   void NoteNewFeedback() { learnt_at_ = Clock::now(); }
+  // An instruction has run that was not known to.
+  void NoteNewInstruction() { --instructions_left_; }
   void End();
 
  private:
@@ -69,6 +72,7 @@ class SlowPath {
   Time learnt_at_;
   int64_t steps_ = 0;
   int most_steps_ = 0;
+  int64_t instructions_left_ = 0;  // For a profile.
   PyRef code_;
   PinnedVariant missed_;
   StaticFunctionManager::Variants* profiled_ = nullptr;

@@ -72,9 +72,36 @@ bool Supervisor::WaitForCode(const Variant& variant) {
 // That code gets its chance all the same if no other can be afforded.
 bool Supervisor::ProfilesAfterMiss(StaticFunctionManager::Entry& entry) {
   if (CompilesAtOnce() || !is_root_ || call_.site->has_won()) return false;
-  StaticFunctionManager::Variants& variants = entry.by_position[call_.site->head];
-  return call_.site->CanAfford(variants.needed_budget) &&
-         call_.slow_path.BeginProfiling(variants, call_.site->best().unit_time(Side::kPlain));
+  return BeginProfiling(entry.by_position[call_.site->head]);
+}
+
+bool Supervisor::BeginProfiling(StaticFunctionManager::Variants& variants) {
+  const Site& site = *call_.site;
+  return site.CanAfford(variants.needed_budget) &&
+         call_.slow_path.BeginProfiling(variants, site.best().unit_time(Side::kPlain),
+                                        LimitsOfCapture({}, site.Funds()).gives_up_early);
+}
+
+bool Supervisor::KeepsApart(const cpython::Bytecode& callee) const {
+  return !CompilesAtOnce() && !spares_no_effort && call_.watch->owner == Owner::kUser &&
+         callee.size() > tuning::kShortFunction && IsInstalled(callee.code());
+}
+
+capture::core::CaptureLimits Supervisor::LimitsOfCapture(Time start, Duration funds) const {
+  const bool is_users = call_.watch->owner == Owner::kUser;
+  const Duration allowed = Scaled(funds, is_users ? tuning::kOverrunOfCapture : 1);
+  const bool is_thrifty = funds < tuning::kBudgetForLargeRegion;
+  size_t most_breaks = SIZE_MAX;
+  if (is_thrifty && !is_users) {
+    most_breaks = tuning::kMostBreaksOfInstalledCode;
+  } else if (is_thrifty && call_.site->IsMostlyInNumpysPython() && !call_.site->IsProven()) {
+    most_breaks = tuning::kMostBreaksAroundNumpysPython;
+  }
+  return {.deadline = start + allowed,
+          .keeps_region_small = is_thrifty,
+          .gives_up_early = is_thrifty && !is_users,
+          .most_breaks = most_breaks,
+          .is_kept_apart = is_users ? IsInstalled : nullptr};
 }
 
 // Sampled code goes back only to its site's region. Any other would have to be compiled first.
@@ -306,8 +333,7 @@ bool Supervisor::MayCapture(StaticFunctionManager::Variants& variants,
   if (is_due) capturing_ = &variants;
   // The feedback of an earlier run serves for the first capture.
   if (IsAtSite() && site.IsPlainPython() && (site.has_code || !site.has_won_before) &&
-      site.CanAfford(variants.needed_budget) &&
-      call_.slow_path.BeginProfiling(variants, site.best().unit_time(Side::kPlain)))
+      BeginProfiling(variants))
     return false;
   if (is_due && spares_no_effort) return true;
   // The profile would be wasted too if the capture were put off or given up.
@@ -320,15 +346,8 @@ bool Supervisor::MayCapture(StaticFunctionManager::Variants& variants,
     const Duration preparation = Clock::now() - start;
     time_in_compiler += preparation;
     Spend(preparation);
-    const Duration funds = site.Funds() + credit;
-    const bool is_users = call_.watch->owner == Owner::kUser;
-    const Duration allowed = Scaled(funds, is_users ? tuning::kOverrunOfCapture : 1);
-    const bool is_thrifty = funds < tuning::kBudgetForLargeRegion;
-    limits = {
-        .deadline = start + std::min<Duration>(preparation + allowed, tuning::kLongestCapture),
-        .keeps_region_small = is_thrifty,
-        .gives_up_early = is_thrifty && !is_users,
-        .is_kept_apart = is_users ? IsInstalled : nullptr};
+    limits = LimitsOfCapture(start + preparation, site.Funds() + credit);
+    limits->deadline = std::min(limits->deadline, start + tuning::kLongestCapture);
     return true;
   }
   if (IsAtSite()) {
@@ -354,6 +373,7 @@ void Supervisor::NoteOverLimit(capture::core::OverLimit limit, Duration taken) {
   SpendOnCapture(taken, /*is_unpromising=*/false);
   const bool is_out_of_time = limit == capture::core::OverLimit::kTime;
   if (is_out_of_time) NoteCapture(/*has_finished=*/false);
+  if (limit == capture::core::OverLimit::kBreaks) ChargeForGivingUp();
   const bool is_too_long = is_out_of_time && 8 * taken >= 7 * tuning::kLongestCapture;
   if (!is_out_of_time) capturing_->needed_budget = tuning::kBudgetForLargeRegion;
   // It is tried again all the same, since the machine may only have been busy.

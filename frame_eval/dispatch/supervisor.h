@@ -44,6 +44,8 @@ class Supervisor final : public StaticFunctionManager::Policy {
   // A region of this frame has met an unexpected class. Returns whether profiling has begun, after
   // which the region is to be compiled again.
   bool ProfilesAfterMiss(StaticFunctionManager::Entry& entry);
+  // Whether the region would call this function and not inline it, so that it needs no profile.
+  bool KeepsApart(const cpython::Bytecode& callee) const;
   // It is called before each step of the slow path.
   void AdvanceSlowPath();
   // It is asked before each step or region at which CPython could take over.
@@ -115,6 +117,8 @@ class Supervisor final : public StaticFunctionManager::Policy {
   // Acts on the answer of the timed run, and returns it.
   bool Heed(bool goes_on);
   void SpendOnCapture(Duration taken, bool is_unpromising) const;
+  bool BeginProfiling(StaticFunctionManager::Variants& variants);
+  capture::core::CaptureLimits LimitsOfCapture(Time start, Duration funds) const;
   void EndLoop();
   void EndStepping();
   void End();

@@ -89,6 +89,10 @@ void ChargeForLoss() {
             : std::min(++kAccount->losses * tuning::kPriceOfLoss, tuning::kHighestPriceOfLoss));
 }
 
+void ChargeForGivingUp() {
+  if (!HasGained()) Spend(tuning::kHighestPriceOfLoss);
+}
+
 void NoteFailure() { ++kAccount->failures; }
 
 bool HasOnlyFailed() {

@@ -31,6 +31,9 @@ void NoteCapture(bool has_finished);
 // Pays for a site that has lost its trial. Where several have lost and none has gained, the next is
 // likely to lose too, so the price rises.
 void ChargeForLoss();
+// Pays for code that has turned out too irregular to try. Until something has gained, the code near
+// it is likely to be the same, so this costs more than the time that it has taken.
+void ChargeForGivingUp();
 // Counts a site that was chosen, and has then lost or been given up.
 void NoteFailure();
 // Whether there have been several of those, and compiled code has yet to win back the first budget.

@@ -254,13 +254,12 @@ States RunGenerically(Context& context, const core::Bailout& bailout) {
 void CountBreak(Context& context, const core::Bailout& bailout) {
   const std::optional<core::CaptureLimits>& limits = context.request.limits;
   const Frame& frame = context.path.before().frame();
-  if (!limits.has_value() || !limits->gives_up_early ||
+  if (!limits.has_value() ||
       (bailout.kind != ir::ExitKind::kUnsupported && bailout.kind != ir::ExitKind::kStep) ||
       (frame.profile->behaviours[frame.position] & kRuns) == 0)
     return;
   context.hints.breaks.emplace(frame.profile, frame.position);
-  if (context.hints.breaks.size() > tuning::kMostBreaksOfInstalledCode)
-    throw core::OverLimit::kBreaks;
+  if (context.hints.breaks.size() > limits->most_breaks) throw core::OverLimit::kBreaks;
 }
 
 }  // namespace

@@ -34,9 +34,9 @@ struct CaptureLimits {
   std::chrono::steady_clock::time_point deadline;
   // Once the region is large, a function that is not short must not be inlined.
   bool keeps_region_small;
-  // A region counts as large sooner, and capture gives up once a few instructions that are known to
-  // run cannot be compiled.
-  bool gives_up_early;
+  bool gives_up_early;  // A region counts as large sooner.
+  // Capture gives up if more instructions than this are known to run, and cannot be compiled.
+  size_t most_breaks;
   // Unless it is null, it says of a function that is not short whether it must be called instead.
   bool (*is_kept_apart)(PyCodeObject* code) = nullptr;
 };
