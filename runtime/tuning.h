@@ -811,10 +811,10 @@ inline constexpr int kMostArraysInPlainRegion = 150;
 // With that little, it also gives up on installed code in which more instructions than this both
 // run and cannot be compiled.
 inline constexpr size_t kMostBreaksOfInstalledCode = 1;
-// It allows this many in the user's code, if that spends the second figure of its time in NumPy's
-// own Python code. Those calls are then likely to be the breaks.
-inline constexpr size_t kMostBreaksAroundNumpysPython = 4;
-inline constexpr double kShareOfNumpysPython = 0.7;
+// It allows this many in the user's code, if that spends the second figure of its time in the
+// Python code of NumPy and SciPy. Those calls are then likely to be the breaks.
+inline constexpr size_t kMostBreaksAroundNumericalPython = 4;
+inline constexpr double kShareOfNumericalPython = 0.7;
 // A region of installed code also counts as large once its profile has met this many instructions.
 inline constexpr int kMostInstructionsInFirstProfile = 1000;
 // Code whose work on objects is all in fast paths gets a trial if one unit takes at most this long.

@@ -562,6 +562,7 @@ core::CapturedRegion CaptureRegion(CodeProfile& profile, int position, const Fra
     core::ExpectFrameReaders(profile, head, hints);
   for (int attempt = 0; attempt < tuning::kMostRestarts; ++attempt) {
     hints.is_outdated = false;
+    const auto start = std::chrono::steady_clock::now();
     Context context(frame, request, hints, find_profile, IsKnown);
     try {
       Scheduler(context).RunRegion(EntryState(context, profile, position, frame));
@@ -573,7 +574,13 @@ core::CapturedRegion CaptureRegion(CodeProfile& profile, int position, const Fra
     }
     hints.is_outdated |=
         context.policy.has_python_frame && context.locals.survey.UpdateHints(hints);
-    if (hints.is_outdated) continue;
+    if (hints.is_outdated) {
+      // The next attempt takes at least three quarters as long, and is wasted unless it can end.
+      const auto now = std::chrono::steady_clock::now();
+      if (request.limits.has_value() && now + (now - start) * 3 / 4 > request.limits->deadline)
+        throw core::OverLimit::kTime;
+      continue;
+    }
     context.builder.graph().is_hot = hints.is_hot;
     context.builder.graph().meets_non_finite = profile.meets_non_finite;
     core::CapturedRegion capture = context.Finish();

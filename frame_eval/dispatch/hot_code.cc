@@ -32,11 +32,14 @@ bool IsIn(const Watch& watch, std::string_view package) {
   return watch.module.substr(0, watch.module.find('.')) == package;
 }
 
+// Capture has its own forms of many functions of these packages.
+bool IsNumerical(const Watch& watch) { return IsIn(watch, "numpy") || IsIn(watch, "scipy"); }
+
 // Whether a region of the user's code is likely to call this function, and not compile it as a part
-// of itself. Capture has its own forms of many functions of NumPy and SciPy.
+// of itself.
 bool IsKeptApart(Frame frame, const Watch& watch) {
   constexpr int kUnitsPerInstruction = 3;  // It is a rough figure, which spares decoding the code.
-  return watch.owner == Owner::kPackage && !IsIn(watch, "numpy") && !IsIn(watch, "scipy") &&
+  return watch.owner == Owner::kPackage && !IsNumerical(watch) &&
          Py_SIZE(frame.code()) > Py_ssize_t{kUnitsPerInstruction} * tuning::kShortFunction;
 }
 
@@ -100,7 +103,7 @@ class StackVisit {
 
   void Run(std::span<const Frame> frames) {
     for (const Frame frame : frames) AddSites(frame);
-    is_in_numpy_ = !frames.empty() && IsIn(WatchOf(frames.back()), "numpy");
+    is_in_numerical_python_ = !frames.empty() && IsNumerical(WatchOf(frames.back()));
     PassSizeOutwards();
     ChooseRemembered();
     // The sites inside a chosen one are left to it. Those around it have a turn once it has won.
@@ -273,7 +276,7 @@ class StackVisit {
           sample_number);
       site.surrounds_compiled_code |= is_around_winner_;
       (sample_.is_in_library ? site.times.in_libraries : site.times.in_interpreter) += sample_.time;
-      if (is_in_numpy_) site.time_in_numpys_python += sample_.time;
+      if (is_in_numerical_python_) site.time_in_numerical_python += sample_.time;
     }
   }
 
@@ -328,7 +331,7 @@ class StackVisit {
   std::vector<Link> chain_;     // The sites on the stack, from the outermost.
   std::optional<Loop> wanted_;  // The loop that gets the thread's trap.
   bool is_importing_ = false;
-  bool is_in_numpy_ = false;
+  bool is_in_numerical_python_ = false;
   bool is_around_winner_ = false;
 };
 

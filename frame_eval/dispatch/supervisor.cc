@@ -89,13 +89,14 @@ bool Supervisor::KeepsApart(const cpython::Bytecode& callee) const {
 
 capture::core::CaptureLimits Supervisor::LimitsOfCapture(Time start, Duration funds) const {
   const bool is_users = call_.watch->owner == Owner::kUser;
-  const Duration allowed = Scaled(funds, is_users ? tuning::kOverrunOfCapture : 1);
+  // After a failure the next capture is a worse bet, and so may not overdraw the budget.
+  const Duration allowed = Scaled(funds, is_users && !HasFailed() ? tuning::kOverrunOfCapture : 1);
   const bool is_thrifty = funds < tuning::kBudgetForLargeRegion;
   size_t most_breaks = SIZE_MAX;
   if (is_thrifty && !is_users) {
     most_breaks = tuning::kMostBreaksOfInstalledCode;
-  } else if (is_thrifty && call_.site->IsMostlyInNumpysPython() && !call_.site->IsProven()) {
-    most_breaks = tuning::kMostBreaksAroundNumpysPython;
+  } else if (is_thrifty && call_.site->IsMostlyInNumericalPython() && !call_.site->IsProven()) {
+    most_breaks = tuning::kMostBreaksAroundNumericalPython;
   }
   return {.deadline = start + allowed,
           .keeps_region_small = is_thrifty,

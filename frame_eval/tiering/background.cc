@@ -40,11 +40,14 @@ class JobQueue {
  public:
   explicit JobQueue(Priority priority) : priority_(priority) {}
 
-  void Add(std::shared_ptr<BackgroundJob> job) {
+  void Add(std::shared_ptr<BackgroundJob> job, bool is_crowded) {
     const std::scoped_lock lock(mutex_);
+    if (jobs_.empty()) was_crowded_ = is_crowded;
     jobs_.push_back(std::move(job));
     changed_.notify_one();
   }
+
+  bool is_working() const { return is_working_; }
 
   bool IsWaitingForProcessor(const BackgroundJob& job) {
     const std::scoped_lock lock(mutex_);
@@ -127,7 +130,8 @@ class JobQueue {
     const auto was_free = [&] {
       return Clock::now() - seen_free_at_ <= tuning::kLongestLookForFreeProcessor;
     };
-    if (stops_ || was_free() || unlocked(HasProcessorToItself)) return;
+    // The threads of BLAS fall asleep during a capture, and so would be missed by a quick look.
+    if (stops_ || was_free() || (!was_crowded_ && unlocked(HasProcessorToItself))) return;
     lacks_processor_ = true;
     Duration window = tuning::kShortestLookForFreeProcessor;
     while (!stops_ && !was_free()) {
@@ -149,6 +153,7 @@ class JobQueue {
   std::deque<std::shared_ptr<BackgroundJob>> jobs_;
   bool stops_ = false;
   bool lacks_processor_ = false;
+  bool was_crowded_ = false;  // The program left no processor free before the first job came.
   std::atomic<bool> is_working_ = false;
   // These four are from the last call of `ChargeForSharing`.
   bool was_working_ = false;
@@ -163,10 +168,29 @@ std::array<JobQueue, 2>& Queues() {
   return *queues;
 }
 
+// How busy the process was between the last two samples. The GIL guards it.
+struct {
+  Time at;
+  Duration used = {};
+  bool is_crowded = false;
+} load;
+
+// The system adds up the times of other running threads only every few milliseconds.
+void MeasureLoad() {
+  const Time now = Clock::now();
+  if (now - load.at < tuning::kLongestSampleInterval) return;
+  const Duration used = ProcessorTime(CLOCK_PROCESS_CPUTIME_ID);
+  static const int processors = runtime::AvailableCpus();
+  load = {
+      now, used,
+      std::ranges::none_of(Queues(), &JobQueue::is_working) &&
+          Ratio(used - load.used, now - load.at) > processors - tuning::kIdleShareOfFreeProcessor};
+}
+
 }  // namespace
 
 void RunInBackground(std::shared_ptr<BackgroundJob> job, Priority priority) {
-  Queues()[spares_no_effort ? 0 : static_cast<int>(priority)].Add(std::move(job));
+  Queues()[spares_no_effort ? 0 : static_cast<int>(priority)].Add(std::move(job), load.is_crowded);
   ResumeBackground();
 }
 
@@ -177,6 +201,7 @@ bool ResumeBackground() {
 }
 
 void ChargeForBackground() {
+  MeasureLoad();
   for (JobQueue& queue : Queues()) queue.ChargeForSharing();
 }
 

@@ -38,6 +38,7 @@ enum class Priority : uint8_t { kUsual, kIdle };
 // program since it was last called.
 void RunInBackground(std::shared_ptr<BackgroundJob> job, Priority priority);
 bool ResumeBackground();
+// It is called for each sample, and also notes how busy the processors are.
 void ChargeForBackground();
 
 // Whether the job has been put off, because all the processors were busy when it was due.

@@ -95,13 +95,13 @@ void ChargeForGivingUp() {
 
 void NoteFailure() { ++kAccount->failures; }
 
+bool HasFailed() { return kAccount->failures > 0 && !HasGained(); }
+
 bool HasOnlyFailed() {
   return kAccount->failures >= tuning::kFailuresBeforeFrugality && !HasGained();
 }
 
-bool IsBudgetExhausted() {
-  return kAccount->failures > 0 && !HasGained() && Budget() < least_for_capture;
-}
+bool IsBudgetExhausted() { return HasFailed() && Budget() < least_for_capture; }
 
 void AddInterpretedTime(Duration time) {
   const Duration share = Scaled(time, tuning::kShareOfInterpretedTimeForBudget);

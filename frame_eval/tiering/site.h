@@ -64,8 +64,9 @@ struct Site {
   }
   // Whether most of its time has gone to the interpreter, and not to libraries.
   bool IsPlainPython() const;
-  bool IsMostlyInNumpysPython() const {
-    return Ratio(time_in_numpys_python, times.total()) >= tuning::kShareOfNumpysPython;
+  // Whether most of its time has gone to the Python code of NumPy and SciPy.
+  bool IsMostlyInNumericalPython() const {
+    return Ratio(time_in_numerical_python, times.total()) >= tuning::kShareOfNumericalPython;
   }
   // Whether a call of the function that takes so long in CPython is too short to compile.
   bool IsShortCall(Comparison::UnitTime time) const;
@@ -95,10 +96,10 @@ struct Site {
   int64_t heated_at = 0;  // These three are numbers of samples.
   int64_t heated_since = 0;
   int64_t pursued_at = 0;
-  Times times;                          // Those of the samples that have given it heat.
-  Duration time_in_numpys_python = {};  // This is a part of those.
-  Duration awaited = {};                // The time of the samples since it was last reached.
-  bool has_been_reached = false;        // Since it was chosen.
+  Times times;                             // Those of the samples that have given it heat.
+  Duration time_in_numerical_python = {};  // This is a part of those.
+  Duration awaited = {};                   // The time of the samples since it was last reached.
+  bool has_been_reached = false;           // Since it was chosen.
   int short_runs = 0;
   bool has_been_passed_over = false;  // See `Obstacle::kEndsSoon`.
 
