@@ -1,6 +1,7 @@
 """Starts a script or a module just as `python` would, but with its code accelerated."""
 
 import builtins
+import contextlib
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -18,6 +19,18 @@ from stillframe._options import Options
 from stillframe._support import after_import, origins
 
 _LAUNCHER = sys.modules["__main__"]  # It is still running, so its globals must live.
+_LARGEST_REUSED_BLOCK = 16 << 20
+
+
+def _keep_freed_memory() -> None:
+    """Have `malloc` keep some freed memory, instead of returning it to the system at once.
+
+    Otherwise a loop over arrays may take a page fault for each page of each temporary. Whether it
+    does depends on where small objects lie in the heap, and so on the compiler's work too. When
+    glibc frees a large block, it raises its limits to suit that size, unless the user has set them.
+    """
+    with contextlib.suppress(MemoryError):
+        bytes(_LARGEST_REUSED_BLOCK)
 
 
 def watch_users_code() -> Watcher:
@@ -25,6 +38,8 @@ def watch_users_code() -> Watcher:
     if not _interpreter.why_unsupported:
         # Later, its own imports would go through the program's search path and import hooks.
         imports.load("stillframe._jit.prelude")
+    if not settings.get("disable"):
+        _keep_freed_memory()
     options = Options(False, settings.get("fastmath"))
     return new_watcher(options, scope_of_run(), settings.get("eager"))
 

@@ -215,6 +215,24 @@ def test_compiler_runs_no_module_or_import_hook_of_the_programs(folder):
     assert "main" in compiled(folder.compare("a.py")[1])
 
 
+def test_freed_memory_is_reused_without_page_faults(folder):
+    program = """
+        import resource
+
+        def faults():
+            return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+
+        before = faults()
+        for _ in range(20):
+            blocks = [b"x" * 400_000 for _ in range(10)]
+            del blocks
+        print(faults() - before)
+    """
+    folder.write("a.py", program)
+    plain = int(folder.start(sys.executable, "a.py")[1])
+    assert int(folder.start(STILLFRAME, "run", "a.py")[1]) < plain / 4
+
+
 def test_compiled_script(folder):
     folder.write("a.py", LOOP, "print(total, __file__, type(__loader__))")
     py_compile.compile(folder.path / "a.py", folder.path / "b.pyc")
