@@ -51,7 +51,8 @@ using KernelFunction = uint32_t (*)(const int64_t* arguments, int64_t streams,
 // The checked form of one kernel. Most are never needed, so the host compiles it on demand.
 class CheckedKernel {
  public:
-  explicit CheckedKernel(int step_count) : slot_count_(SlotOfStep(step_count)) {}
+  CheckedKernel(int step_count, int64_t identity)
+      : slot_count_(SlotOfStep(step_count)), identity_(identity) {}
   CheckedKernel(const CheckedKernel&) = delete;
   CheckedKernel& operator=(const CheckedKernel&) = delete;
   virtual ~CheckedKernel() = default;
@@ -59,12 +60,15 @@ class CheckedKernel {
   // Any thread may call this. It returns null if the kernel cannot be compiled.
   virtual KernelFunction Function() = 0;
   int slot_count() const { return slot_count_; }
+  // The bits with which each element of a reduction's output starts.
+  int64_t identity() const { return identity_; }
 
   // Set if the last launch has had an error. The next one then starts with the checked form.
   std::atomic<bool> is_preferred = false;
 
  private:
   int slot_count_;
+  int64_t identity_;
 };
 
 // Collects the errors of each step over the parts of one launch, which may run on several threads.

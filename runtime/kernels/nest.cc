@@ -87,7 +87,7 @@ uint32_t Nest::FinishChecked(const KernelReport& stopped) const {
 }
 
 // Repeating a map only stores the same elements again. A reduction may add to its output, so it is
-// repeated into a throwaway one.
+// repeated into a throwaway one, which starts as the real one did.
 void Nest::RepeatChecked() const {
   Arguments arguments = CopyArguments();
   std::unique_ptr<char, decltype(&std::free)> other_output(nullptr, std::free);
@@ -95,6 +95,10 @@ void Nest::RepeatChecked() const {
     const Span bytes = BytesOf(Array(0));
     other_output.reset(static_cast<char*>(std::calloc(bytes.end - bytes.begin, 1)));
     if (other_output == nullptr) return;
+    const int64_t identity = step_errors_->kernel()->identity();
+    const int64_t item_size = Array(0).item_size;
+    for (int64_t at = 0; at + item_size <= bytes.end - bytes.begin; at += item_size)
+      std::memcpy(other_output.get() + at, &identity, std::min<size_t>(item_size, sizeof identity));
     arguments[PointerSlot(0)] += std::bit_cast<intptr_t>(other_output.get()) - bytes.begin;
   }
   With(arguments.data()).CallChecked();

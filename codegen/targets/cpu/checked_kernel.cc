@@ -11,7 +11,10 @@ namespace {
 class LazyCheckedKernel final : public runtime::CheckedKernel {
  public:
   LazyCheckedKernel(Compiler& compiler, DiskCache cache, std::shared_ptr<const ir::Kernel> kernel)
-      : CheckedKernel(static_cast<int>(kernel->steps.size())),
+      : CheckedKernel(static_cast<int>(kernel->steps.size()),
+                      kernel->combine.has_value()
+                          ? ir::IdentityBits(*kernel->combine, kernel->arrays[0].dtype)
+                          : 0),
         compiler_(compiler),
         cache_(std::move(cache)),
         kernel_(std::move(kernel)) {}

@@ -200,6 +200,12 @@ def test_each_fused_operation_warns_for_itself(function, shape):
     check_messages(function, troubled(shape))
 
 
+@pytest.mark.parametrize("axis", [0, 1, None])
+@pytest.mark.parametrize("factors", [[1e200, 1e100, 1.0], [1e200, 1.0, 1.0], [1e100, 1e100, 1e200]])
+def test_product_and_its_fused_factors_warn_for_themselves(factors, axis):
+    check_messages(lambda a: np.prod(a * a, axis=axis), np.tile(factors, (9, 1)))
+
+
 @pytest.mark.usefixtures("cpu")
 def test_fused_functions_integers_and_casts():
     def f(x, n):
