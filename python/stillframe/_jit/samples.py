@@ -51,6 +51,13 @@ _EXTREMES: list[tuple[complex, ...]] = [
     (0.8 + 0.8j,),
     (0, 0, 0, _INFINITY, *[0] * 12),
 ]
+# Some errors need operands that differ, so these give the arguments their patterns in turn.
+_UNLIKE_EXTREMES: list[tuple[tuple[complex, ...], ...]] = [
+    ((_INFINITY,), (0,)),
+    ((_INFINITY,), (-_INFINITY,)),
+    ((1,), (0,)),
+    ((1,), (-1,)),
+]
 
 
 class _ThisThread:
@@ -220,17 +227,19 @@ def locate_warning(
     function, outlines, names = call
     log = _ErrorLog(text)
 
-    def provoke(size: int, size_of_ints: int, pattern: tuple[complex, ...]) -> None:
+    def provoke(size: int, size_of_ints: int, patterns: tuple[tuple[complex, ...], ...]) -> None:
         arguments = [
-            _fill_with_extremes(_stand_in(one, size, size_of_ints), pattern) for one in outlines
+            _fill_with_extremes(_stand_in(one, size, size_of_ints), pattern)
+            for one, pattern in zip(outlines, itertools.cycle(patterns))
         ]
         with _errstate(all="log", call=log):
             _call(function, arguments, names)
 
     # An unknown int is tried as 3, and then as 0, which is a valid axis or offset.
-    for sizes, pattern in itertools.product(((4, 4), (4, 1), (1, 1)), _EXTREMES):
+    choices = [*((pattern,) for pattern in _EXTREMES), *_UNLIKE_EXTREMES]
+    for sizes, patterns in itertools.product(((4, 4), (4, 1), (1, 1)), choices):
         # The function may reject the stand-ins. The warning then gets the caller's line.
-        attempt(functools.partial(_quietly, functools.partial(provoke, *sizes, pattern)))
+        attempt(functools.partial(_quietly, functools.partial(provoke, *sizes, patterns)))
         if log.place is not None:
             return log.place if log.place[2] is not globals() else None
     return None

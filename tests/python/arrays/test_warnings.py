@@ -224,6 +224,10 @@ def test_sum_is_told_from_its_terms():
         check_messages(f, np.array([first, 1e308 if first == 1e308 else 1, *range(200)]))
 
 
+def test_product_of_infinity_and_zero_warns_from_numpys_own_line():
+    check_messages(lambda a, b: np.tensordot(a, b, 1), np.full(2, np.inf), np.zeros(2))
+
+
 def test_filter_by_message():
     def f(x):
         return 1 / (1 + np.exp(-3 * x))
