@@ -101,6 +101,14 @@ Buffer* AllocateReserved(CallContext* context, const int64_t* description, Buffe
 
 void Flush(CallContext* context) { context->Flush(); }
 
+int64_t HasWarning(CallContext* context) {
+  context->Flush();
+  return std::ranges::any_of(context->warnings,
+                             [](const FpWarning& one) { return one.repeats != 0; })
+             ? 1
+             : 0;
+}
+
 void Retain(int64_t handle) {
   if (!IsBorrowed(handle)) BufferSet::Retain(std::bit_cast<Buffer*>(handle));
 }
@@ -197,8 +205,9 @@ std::vector<Import> Imports() {
       Named("sf.begin_sum.f64", PairwiseSum<double>::Begin),
       Named("sf.add_to_sum.f32", PairwiseSum<float>::Add),
       Named("sf.add_to_sum.f64", PairwiseSum<double>::Add), Named("sf.compress", Compress),
-      Named("sf.call_loop", CallLoop), Named("sf.call_loop_where", CallLoopWhere),
-      Named("sf.host_loop", HostLoop), Named("sf.host_function.f32", CallHostFunction<float>),
+      Named("sf.has_warning", HasWarning), Named("sf.call_loop", CallLoop),
+      Named("sf.call_loop_where", CallLoopWhere), Named("sf.host_loop", HostLoop),
+      Named("sf.host_function.f32", CallHostFunction<float>),
       Named("sf.host_function.f64", CallHostFunction<double>),
       Named("sf.host_vector.f32", CallHostLoop<float>),
       Named("sf.host_vector.f64", CallHostLoop<double>), Named("sf.call_core_loop", CallCoreLoop),

@@ -37,6 +37,7 @@ Writes WritesOf(const Node& node) {
     case Op::kIsFunction:
     case Op::kArguments:
     case Op::kConsumeFuel:
+    case Op::kCheckNoWarning:
     case Op::kPoll:
     case Op::kVectorize:
     case Op::kParallelFor:

@@ -190,6 +190,8 @@ enum Support : uint8_t {
 #define SF_RUNTIME_OPS(X) \
   /* Leaves by its exit unless the operand is true. */ \
   X(Check,        "check",         1,         kEffect, Check,        0) \
+  /* Leaves by its exit if a warning has been recorded, and is yet to be given. */ \
+  X(CheckNoWarning, "check_no_warning", 0,     kEffect, None,         0) \
   /* Reports arithmetic errors if the operand is true. */ \
   X(ReportIf,     "report_if",     1,         kEffect, ReportIf,     0) \
   /* (first, second, result): reports the error of a scalar operation, if its result shows one. */ \

@@ -84,6 +84,7 @@ bool TypesAgree(const Node& node) {
     case Op::kIsFunction:
     case Op::kArguments:
     case Op::kConsumeFuel:
+    case Op::kCheckNoWarning:
     case Op::kPoll:
     case Op::kVectorize:
     case Op::kParallelFor:

@@ -391,6 +391,10 @@ void FunctionEmitter::EmitNode(Node& node) {
   switch (node.op) {
     case Op::kCheck:
       return LeaveIf(emit_.CreateNot(Get(node.operands[0])), node);
+    case Op::kCheckNoWarning:
+      return LeaveIf(
+          emit_.CreateIsNotNull(emit_.CallImport("sf.has_warning", emit_.getInt64Ty(), {context_})),
+          node);
     case Op::kReportIf:
     case Op::kReportResult:
       return EmitReport(node);

@@ -358,6 +358,7 @@ void VectorLoop::EmitNodes(const ir::Region& region, Scope scope) {
         values_[node->result()] = result;
         break;
       }
+      case Op::kCheckNoWarning:
       case Op::kHost:
       case Op::kIsFunction:
       case Op::kArguments:

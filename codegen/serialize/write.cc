@@ -244,6 +244,7 @@ class GraphWriter {
       case Op::kFloatOfBits:
       case Op::kIsFunction:
       case Op::kArguments:
+      case Op::kCheckNoWarning:
       case Op::kReportIf:
       case Op::kReportResult:
       case Op::kVectorize:

@@ -97,6 +97,9 @@ class InvariantHoister {
       builder.region()->Append(node);
     }
     counted_.body()->SetNodes(kept);
+    if (graph_.gives_warnings && !graph_.is_for_npu)
+      builder.Append(Op::kCheckNoWarning, {})->exit =
+          exit_like(*counted_.poll->exit, Reason::kHoistedWorkWarns);
   }
 
   Graph& graph_;

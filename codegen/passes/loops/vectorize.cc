@@ -16,7 +16,8 @@ bool HasVectorForm(const Node& node) {
   if (!std::ranges::all_of(node.operands, fits) || !std::ranges::all_of(node.results, fits))
     return false;
   if (node.op == Op::kView || node.op == Op::kGetElement || node.op == Op::kSetElement) return true;
-  return node.op != Op::kHost && std::ranges::none_of(node.operands, &Value::is_array) &&
+  return node.op != Op::kHost && node.op != Op::kCheckNoWarning &&
+         std::ranges::none_of(node.operands, &Value::is_array) &&
          std::ranges::none_of(node.results, &Value::is_array);
 }
 

@@ -401,6 +401,7 @@ class Lowering {
       case Op::kIsFunction:
       case Op::kArguments:
       case Op::kConsumeFuel:
+      case Op::kCheckNoWarning:
       case Op::kPoll:
       case Op::kVectorize:
       SF_CASES(SF_CONTROL_OPS)

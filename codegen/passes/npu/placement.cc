@@ -94,6 +94,7 @@ std::string WhyOnCpu(const Node& node) {
     case Op::kIsFunction:
     case Op::kArguments:
     case Op::kConsumeFuel:
+    case Op::kCheckNoWarning:
     case Op::kPoll:
     case Op::kVectorize:
     case Op::kParallelFor:

@@ -213,7 +213,7 @@ def _fill_with_extremes(value: Any, pattern: tuple[complex, ...]) -> Any:
     filled: Any = _zeros(value.shape, value.dtype)
     largest = float(np.finfo(filled.dtype).max)
     filled.flat[:] = [one * (largest**0.5 if one.imag else largest) for one in pattern]
-    return filled[()]
+    return filled if isinstance(value, np.ndarray) else filled[()]
 
 
 def locate_warning(

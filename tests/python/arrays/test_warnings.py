@@ -228,6 +228,10 @@ def test_product_of_infinity_and_zero_warns_from_numpys_own_line():
     check_messages(lambda a, b: np.tensordot(a, b, 1), np.full(2, np.inf), np.zeros(2))
 
 
+def test_method_of_array_with_no_axes_warns_from_numpys_own_line():
+    check_messages(lambda a: a.std(), np.array(np.inf))
+
+
 def test_filter_by_message():
     def f(x):
         return 1 / (1 + np.exp(-3 * x))

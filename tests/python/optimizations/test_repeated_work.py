@@ -148,6 +148,23 @@ def test_hoisted_work_fails_only_if_there_is_an_iteration(steps, rate, pick):
     assert stats.hand_backs == (steps > 0 and pick > 0)
 
 
+@pytest.mark.parametrize("key", [0, 1])
+@pytest.mark.parametrize("size", [150, 300_000])
+def test_hoisted_work_warns_only_if_it_is_reached(key, size):
+    def run(a, table, key):
+        total = np.zeros(len(a))
+        try:
+            for step in range(200):
+                total = total + table[(key + step) % 201] * np.log2(a)
+        except KeyError:
+            pass
+        return total
+
+    table = dict.fromkeys(range(200), 1.0)
+    check(run, noise(size) ** 2, table, 0)
+    compare(run, -(noise(size) ** 2), table, 200 * key)
+
+
 def test_each_iteration_gets_its_own_array_if_it_keeps_it():
     def collect(a):
         return [np.exp(a) for _ in range(120)]

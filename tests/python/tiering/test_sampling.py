@@ -305,6 +305,8 @@ def test_loop_that_loses_is_retired_and_reported(folder):
         def main():
             total, start = 0, time.process_time()
             while time.process_time() - start < 1.5:
+                if not is_done(0):
+                    start = time.process_time() - 0.5
                 for i in range(3_000_000):
                     total += id(i) & 0
 
