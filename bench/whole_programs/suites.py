@@ -111,7 +111,7 @@ SUITES: dict[str, Callable[[], list[Program]]] = {
     "python": lambda: pyperformance(
         "nbody spectral_norm scimark:sor scimark:fft raytrace float nqueens richards go generators"
     ),
-    # The next two were chosen without having been run, to check that no program loses.
+    # The next two were chosen without having been run under Stillframe.
     "further": lambda: public_scripts("further.json"),
     "more": lambda: [
         *public_scripts("more.json"),
