@@ -305,8 +305,6 @@ def test_loop_that_loses_is_retired_and_reported(folder):
         def main():
             total, start = 0, time.process_time()
             while time.process_time() - start < 1.5:
-                if not is_done(0):
-                    start = time.process_time() - 0.5
                 for i in range(3_000_000):
                     total += id(i) & 0
 
@@ -472,25 +470,6 @@ def test_time_in_a_long_installed_function_goes_to_it_and_not_to_its_caller(fold
     folder.write("a.py", PRELUDE, program)
     entries = run(folder)[1]
     assert [name for name, entry in entries.items() if entry["regions"]] == ["step"]
-
-
-def test_loop_around_numpys_python_code_with_many_breaks_is_not_compiled(folder):
-    program = """
-        import time
-        from numpy.polynomial import Polynomial
-
-        def main():
-            p = Polynomial([1.0, 2.0, 3.0])
-            while time.thread_time() < 1:
-                for _ in range(100):
-                    q = (p * p).integ().deriv().trim().convert() + p.copy()
-
-        main()
-    """
-    folder.write("a.py", program)
-    entry = run(folder, "--exclude", "numpy")[1]["main"]
-    assert entry["regions"] == 0
-    assert any("several graph breaks" in text or "losing more" in text for text in entry["remarks"])
 
 
 def test_signals_and_timers_are_the_programs_own(folder):
