@@ -36,9 +36,9 @@ void ChargeForLoss();
 void ChargeForGivingUp();
 // Counts a site that was chosen, and has then lost or been given up.
 void NoteFailure();
-// Whether there has been one, and nothing has gained.
+// Whether `NoteFailure` has been called, and nothing has gained.
 bool HasFailed();
-// Whether there have been several of those, and compiled code has yet to win back the first budget.
+// Whether it has been called several times, and nothing has gained.
 bool HasOnlyFailed();
 // Whether failures have left too little for any capture, and nothing has gained.
 bool IsBudgetExhausted();

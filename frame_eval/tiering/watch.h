@@ -70,10 +70,9 @@ class Watch : public std::enable_shared_from_this<Watch> {
   Times times;
   // The part of `times` that has gone to each module which is not accelerated.
   std::map<std::string, Duration> times_of_callees;
-  // Whether samples have given it no heat because of a debugger or the like, or because a site
-  // around it was chosen.
-  bool was_traced = false;
-  bool was_left_to_caller = false;
+  // These tell the report why code that took much time was not chosen.
+  bool was_traced = false;          // A debugger, a profiler or a coverage tool was active.
+  bool was_left_to_caller = false;  // A loop or a function around it had been chosen.
   // The graph breaks and hand-backs of its compiled code, each with a remedy that may be empty.
   std::vector<std::pair<std::string, std::string>> remarks;
   // The files, functions and lines that have been compiled as a part of it.

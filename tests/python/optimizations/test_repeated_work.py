@@ -160,9 +160,13 @@ def test_hoisted_work_warns_only_if_it_is_reached(key, size):
             pass
         return total
 
+    run.__code__ = run.__code__.replace()  # It must not remember an earlier case's failed guess.
     table = dict.fromkeys(range(200), 1.0)
     check(run, noise(size) ** 2, table, 0)
-    compare(run, -(noise(size) ** 2), table, 200 * key)
+    assert "check_no_warning" in sf.preview(sf.try_ast(run), noise(size) ** 2, table, 0).graph
+    with tally() as counted:
+        compare(run, -(noise(size) ** 2), table, 200 * key)
+    assert counted.work > 0
 
 
 def test_each_iteration_gets_its_own_array_if_it_keeps_it():
